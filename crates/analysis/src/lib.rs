@@ -1,0 +1,1 @@
+//! Compares measurements with a scheduling model, and fixes the model.

@@ -1,0 +1,1 @@
+//! What an instruction costs, from LLVM's model or from measurements.

@@ -1,0 +1,1 @@
+//! Turns instruction encodings into decoders.

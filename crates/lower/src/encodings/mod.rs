@@ -1,0 +1,1 @@
+//! Records to any target's bit-field encodings.

@@ -1,0 +1,4 @@
+//! Lowers TableGen records to packs and encodings.
+
+pub mod encodings;
+pub mod sched;

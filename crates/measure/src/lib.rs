@@ -1,0 +1,1 @@
+//! Plans, times and reduces instruction measurements.

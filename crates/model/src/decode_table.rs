@@ -1,0 +1,1 @@
+//! The decision table of a bit-field decoder.

@@ -1,0 +1,1 @@
+//! Attaches perf samples to the functions, blocks and edges of a binary.

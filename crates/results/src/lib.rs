@@ -1,0 +1,1 @@
+//! Instruction measurements and their files.

@@ -1,0 +1,1 @@
+//! Times machine code in an isolated process.
