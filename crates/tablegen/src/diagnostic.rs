@@ -1,0 +1,167 @@
+//! Errors, warnings and notes that point into source files.
+
+use std::fmt;
+use std::sync::Arc;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+
+use crate::Location;
+
+/// How serious a [`Diagnostic`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    /// The input is refused.
+    Error,
+    /// The input is accepted, but is probably not what its author meant.
+    Warning,
+    /// Information, such as the output of a `dump` statement.
+    Note,
+}
+
+/// A place that a [`Diagnostic`] points to, and the words shown under it.
+#[derive(Clone, Debug)]
+pub struct Label {
+    /// The place.
+    pub location: Location,
+    /// The words, which may be empty.
+    pub text: String,
+}
+
+/// A message with any number of labelled places and notes. It displays as `render(false)`.
+///
+/// ```
+/// use exegete_tablegen::{Diagnostic, Location, SourceFile};
+///
+/// let file = SourceFile::new("toy.td", "def ADD;\n");
+/// let error = Diagnostic::error("`ADD` has no encoding")
+///     .label(Location::new(file, 4..7), "defined here")
+///     .help("give it an `Inst` field");
+/// assert!(error.to_string().contains("toy.td:1:5"));
+/// ```
+#[derive(Clone, Debug)]
+pub struct Diagnostic {
+    severity: Severity,
+    message: String,
+    labels: Vec<Label>,
+    footers: Vec<(Level<'static>, String)>,
+}
+
+impl Diagnostic {
+    /// A diagnostic with no place yet.
+    pub fn new(severity: Severity, message: impl Into<String>) -> Self {
+        Self {
+            severity,
+            message: message.into(),
+            labels: Vec::new(),
+            footers: Vec::new(),
+        }
+    }
+
+    /// An error with no place yet.
+    pub fn error(message: impl Into<String>) -> Self {
+        Self::new(Severity::Error, message)
+    }
+
+    /// A warning with no place yet.
+    pub fn warning(message: impl Into<String>) -> Self {
+        Self::new(Severity::Warning, message)
+    }
+
+    /// Points to a place. The first is the primary one.
+    #[must_use]
+    pub fn label(mut self, location: Location, text: impl Into<String>) -> Self {
+        self.labels.push(Label {
+            location,
+            text: text.into(),
+        });
+        self
+    }
+
+    /// Adds a `note:` line.
+    #[must_use]
+    pub fn note(mut self, text: impl Into<String>) -> Self {
+        self.footers.push((Level::NOTE, text.into()));
+        self
+    }
+
+    /// Adds a `help:` line.
+    #[must_use]
+    pub fn help(mut self, text: impl Into<String>) -> Self {
+        self.footers.push((Level::HELP, text.into()));
+        self
+    }
+
+    /// How serious it is.
+    pub fn severity(&self) -> Severity {
+        self.severity
+    }
+
+    /// The headline.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// The places, the primary one first.
+    pub fn labels(&self) -> &[Label] {
+        &self.labels
+    }
+
+    /// The primary place.
+    pub fn location(&self) -> Option<&Location> {
+        self.labels.first().map(|label| &label.location)
+    }
+
+    /// The message with its source lines, starting with `error:`, `warning:` or `note:`.
+    pub fn render(&self, color: bool) -> String {
+        let level = match self.severity {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
+            Severity::Note => Level::NOTE,
+        };
+        let mut group = Group::with_title(level.primary_title(&self.message));
+        let mut shown = Vec::new();
+        for file in self.labels.iter().map(|label| label.location.file()) {
+            if shown.iter().any(|other| Arc::ptr_eq(other, file)) {
+                continue;
+            }
+            shown.push(file.clone());
+            let labels = self.labels.iter().enumerate();
+            let annotations = labels
+                .filter(|(_, label)| Arc::ptr_eq(label.location.file(), file))
+                .map(|(index, label)| {
+                    let kind = if index == 0 {
+                        AnnotationKind::Primary
+                    } else {
+                        AnnotationKind::Context
+                    };
+                    kind.span(label.location.range())
+                        .label(Some(&label.text).filter(|text| !text.is_empty()))
+                });
+            let path = file.path().display().to_string();
+            group = group.element(
+                Snippet::source(file.text())
+                    .path(path)
+                    .annotations(annotations),
+            );
+        }
+        group = group.elements(
+            self.footers
+                .iter()
+                .map(|(level, text)| level.clone().message(text)),
+        );
+        let renderer = if color {
+            Renderer::styled()
+        } else {
+            Renderer::plain()
+        };
+        renderer.render(&[group])
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.render(false))
+    }
+}
+
+impl std::error::Error for Diagnostic {}
