@@ -1,0 +1,1 @@
+//! The decoder back ends of `tblgen`.

@@ -1,0 +1,113 @@
+//! The subcommands, and the choice among them.
+
+mod analyze;
+mod decoder;
+mod disasm;
+mod llvm_exegesis;
+mod measure;
+mod model;
+mod profile;
+mod tblgen;
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::llvm_flags;
+use crate::stopwatch::Stopwatch;
+
+/// Commands that take the flags of an LLVM tool, also through a link under the tool's name.
+const LLVM_TOOLS: [&str; 4] = ["llvm-exegesis", "llvm-tblgen", "perf2bolt", "merge-fdata"];
+
+/// Tells what machine code really costs on your CPU
+#[derive(Parser)]
+#[command(name = "exegete", version, propagate_version = true)]
+struct Cli {
+    /// Print the time of each phase
+    #[arg(long, global = true)]
+    time: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+// Each command's help is the doc comment of its options.
+#[derive(Subcommand)]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "there is one value, on the stack of main"
+)]
+enum Command {
+    Measure(measure::Options),
+    Model(model::Options),
+    Analyze(analyze::Options),
+    Tblgen(tblgen::Options),
+    Disasm(disasm::Options),
+    Profile(profile::Options),
+    LlvmExegesis(llvm_exegesis::Options),
+    LlvmTblgen(tblgen::Options),
+    #[command(name = "perf2bolt")]
+    Perf2bolt(profile::Perf2boltOptions),
+    MergeFdata(profile::MergeFdataOptions),
+}
+
+pub fn run(mut arguments: Vec<OsString>) -> Result<()> {
+    if let Some(tool) = arguments
+        .first()
+        .and_then(|program| linked_tool(program.as_ref()))
+    {
+        arguments.splice(..1, ["exegete".into(), tool.into()]);
+    }
+    let definition = Cli::command();
+    let name = arguments
+        .iter()
+        .skip(1)
+        .find(|argument| *argument != "--time");
+    let llvm_style = name
+        .and_then(|name| name.to_str())
+        .filter(|name| *name == "tblgen" || LLVM_TOOLS.contains(name))
+        .and_then(|name| definition.find_subcommand(name));
+    if let Some(command) = llvm_style {
+        arguments = llvm_flags::normalize(command, arguments);
+    }
+    let cli = Cli::from_arg_matches(&definition.try_get_matches_from(arguments)?)?;
+    let stopwatch = &mut Stopwatch::new(cli.time);
+    match cli.command {
+        Command::Measure(options) => measure::run(options, stopwatch),
+        Command::Model(options) => model::run(options, stopwatch),
+        Command::Analyze(options) => analyze::run(options, stopwatch),
+        Command::Tblgen(options) | Command::LlvmTblgen(options) => tblgen::run(options, stopwatch),
+        Command::Disasm(options) => disasm::run(options, stopwatch),
+        Command::Profile(options) => profile::run(options, stopwatch),
+        Command::LlvmExegesis(options) => llvm_exegesis::run(options, stopwatch),
+        Command::Perf2bolt(options) => profile::perf2bolt(options, stopwatch),
+        Command::MergeFdata(options) => profile::merge_fdata(options, stopwatch),
+    }
+}
+
+/// The LLVM tool that `program` is named after, with or without a version such as `-22`.
+fn linked_tool(program: &Path) -> Option<&'static str> {
+    let name = program.file_name()?.to_str()?;
+    let name = name
+        .trim_end_matches(|c: char| c.is_ascii_digit())
+        .trim_end_matches('-');
+    LLVM_TOOLS.into_iter().find(|tool| *tool == name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn flags_do_not_clash() {
+        Cli::command().debug_assert();
+    }
+
+    #[test]
+    fn links_are_known_with_or_without_a_version() {
+        assert_eq!(linked_tool("/bin/perf2bolt-22".as_ref()), Some("perf2bolt"));
+        assert_eq!(linked_tool("llvm-tblgen".as_ref()), Some("llvm-tblgen"));
+        assert_eq!(linked_tool("./exegete".as_ref()), None);
+    }
+}

@@ -1,0 +1,22 @@
+//! The `exegete` command: flags, progress and presentation over the library crates.
+
+// Removed once every command has landed.
+#![allow(dead_code)]
+
+mod commands;
+mod failure;
+mod input;
+mod llvm_flags;
+mod output;
+mod stopwatch;
+mod suggest;
+mod table;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    match commands::run(std::env::args_os().collect()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => failure::report(&error),
+    }
+}

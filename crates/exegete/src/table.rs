@@ -1,0 +1,145 @@
+//! Rows for people (aligned columns) and for programs (CSV).
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+/// One value. Figures align right, and text can never act as a spreadsheet formula.
+#[derive(Clone, Debug)]
+pub enum Cell<'a> {
+    Text(Cow<'a, str>),
+    Figure(String),
+}
+
+impl<'a> Cell<'a> {
+    pub fn text(text: impl Into<Cow<'a, str>>) -> Self {
+        Cell::Text(text.into())
+    }
+
+    /// A figure that does not apply is empty, never 0.
+    pub fn figure(value: Option<f64>, decimals: usize) -> Self {
+        Cell::Figure(value.map_or(String::new(), |value| format!("{value:.decimals$}")))
+    }
+
+    fn for_csv(&self) -> Cow<'_, str> {
+        match self {
+            Cell::Text(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => {
+                format!("'{text}").into()
+            }
+            Cell::Text(text) => Cow::Borrowed(text),
+            Cell::Figure(figure) => figure.into(),
+        }
+    }
+
+    /// Control characters from a file must not reach the terminal.
+    fn for_terminal(&self) -> Cow<'_, str> {
+        match self {
+            Cell::Text(text) if text.contains(char::is_control) => {
+                text.replace(char::is_control, " ").into()
+            }
+            Cell::Text(text) => Cow::Borrowed(text),
+            Cell::Figure(figure) => figure.into(),
+        }
+    }
+}
+
+/// Streams rows as CSV.
+pub fn write_csv<'a, Row: AsRef<[Cell<'a>]>>(
+    out: impl Write,
+    header: &[&str],
+    rows: impl IntoIterator<Item = Row>,
+) -> io::Result<()> {
+    // The csv crate's own conversion hides the kind, which tells a closed pipe from a full disk.
+    let to_io = |error: csv::Error| match error.into_kind() {
+        csv::ErrorKind::Io(error) => error,
+        other => io::Error::other(format!("{other:?}")),
+    };
+    let mut writer = csv::Writer::from_writer(out);
+    writer.write_record(header).map_err(to_io)?;
+    for row in rows {
+        for cell in row.as_ref() {
+            writer
+                .write_field(cell.for_csv().as_bytes())
+                .map_err(to_io)?;
+        }
+        writer.write_record(None::<&[u8]>).map_err(to_io)?;
+    }
+    writer.flush()
+}
+
+/// Writes rows in aligned columns, leaving out columns that are empty throughout.
+pub fn write_aligned<'a, Row: AsRef<[Cell<'a>]>>(
+    mut out: impl Write,
+    header: &[&str],
+    rows: impl IntoIterator<Item = Row>,
+) -> io::Result<()> {
+    let rows: Vec<Row> = rows.into_iter().collect();
+    let mut widths = vec![0; header.len()];
+    let mut is_figure = vec![false; header.len()];
+    for row in &rows {
+        for (column, cell) in row.as_ref().iter().enumerate().take(header.len()) {
+            widths[column] = widths[column].max(cell.for_terminal().chars().count());
+            is_figure[column] |= matches!(cell, Cell::Figure(_));
+        }
+    }
+    let mut line = String::new();
+    let mut write_line = |cells: &[Cell]| {
+        line.clear();
+        for (column, cell) in cells.iter().enumerate().take(header.len()) {
+            if widths[column] == 0 && !rows.is_empty() {
+                continue;
+            }
+            let text = cell.for_terminal();
+            let width = widths[column].max(header[column].len());
+            let padding = " ".repeat(width - text.chars().count());
+            let parts = if is_figure[column] {
+                [&padding, &*text]
+            } else {
+                [&*text, &padding]
+            };
+            line.extend(parts.into_iter().chain(["  "]));
+        }
+        writeln!(out, "{}", line.trim_end())
+    };
+    write_line(
+        &header
+            .iter()
+            .map(|title| Cell::text(*title))
+            .collect::<Vec<_>>(),
+    )?;
+    rows.iter().try_for_each(|row| write_line(row.as_ref()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rows() -> [[Cell<'static>; 3]; 2] {
+        [
+            [
+                Cell::text("=cmd()"),
+                Cell::figure(None, 2),
+                Cell::figure(Some(-1.0), 2),
+            ],
+            [
+                Cell::text("a,\x1b"),
+                Cell::figure(None, 2),
+                Cell::figure(Some(0.25), 2),
+            ],
+        ]
+    }
+
+    #[test]
+    fn csv_text_is_never_a_formula_and_figures_stay_figures() {
+        let mut out = Vec::new();
+        write_csv(&mut out, &["name", "uops", "x"], rows()).unwrap();
+        assert_eq!(out, b"name,uops,x\n'=cmd(),,-1.00\n\"a,\x1b\",,0.25\n");
+    }
+
+    #[test]
+    fn aligned_table_drops_empty_columns_and_control_characters() {
+        let mut out = Vec::new();
+        write_aligned(&mut out, &["name", "uops", "x"], rows()).unwrap();
+        let text = String::from_utf8(out).unwrap();
+        assert_eq!(text, "name        x\n=cmd()  -1.00\na,       0.25\n");
+    }
+}

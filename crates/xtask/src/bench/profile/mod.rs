@@ -1,0 +1,3 @@
+pub fn run(_: &crate::llvm::Llvm) -> anyhow::Result<()> {
+    anyhow::bail!("not built yet")
+}

@@ -1,0 +1,26 @@
+//! Suites that compare exegete with LLVM 22. Each prints its counts, and fails on a difference.
+
+mod aarch64;
+mod decoders;
+mod exegesis;
+mod isa;
+mod profile;
+mod riscv;
+mod sched;
+mod tablegen;
+
+use crate::llvm::Llvm;
+
+/// The second argument asks for the whole volume of inputs.
+type Suite = fn(&Llvm, bool) -> anyhow::Result<()>;
+
+pub const SUITES: &[(&str, Suite)] = &[
+    ("tablegen", tablegen::run),
+    ("x86", isa::run),
+    ("exegesis", exegesis::run),
+    ("sched", sched::run),
+    ("decoders", decoders::run),
+    ("aarch64", aarch64::run),
+    ("riscv", riscv::run),
+    ("profile", profile::run),
+];

@@ -1,0 +1,83 @@
+//! Project tooling, run as `cargo xtask`.
+
+// Removed once every suite has landed.
+#![allow(dead_code)]
+
+mod bench;
+mod conformance;
+mod llvm;
+mod packs;
+mod process;
+mod workspace;
+
+use anyhow::{Result, bail};
+use clap::Parser;
+
+#[derive(Parser)]
+enum Task {
+    /// Regenerate the packs from LLVM 22's source
+    Packs {
+        /// Write nothing, and fail if a committed pack differs
+        #[arg(long)]
+        check: bool,
+    },
+    /// Compare exegete with LLVM 22
+    Conformance {
+        /// The suites to run [default: all]
+        suites: Vec<String>,
+        /// Use the whole volume of inputs instead of the sample that CI runs
+        #[arg(long)]
+        full: bool,
+    },
+    /// Time exegete beside its peers
+    Bench {
+        /// The suites to run [default: all]
+        suites: Vec<String>,
+    },
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Packs { check } => packs::run(&llvm::Llvm::fetch()?, check),
+        Task::Conformance { suites, full } => {
+            let llvm = llvm::Llvm::fetch()?;
+            run_suites(conformance::SUITES, &suites, |suite| suite(&llvm, full))
+        }
+        Task::Bench { suites } => {
+            let llvm = llvm::Llvm::fetch()?;
+            run_suites(bench::SUITES, &suites, |suite| suite(&llvm))
+        }
+    }
+}
+
+/// Runs the `chosen` suites, or all of them, going on after a failure.
+fn run_suites<S>(
+    all: &[(&str, S)],
+    chosen: &[String],
+    run: impl Fn(&S) -> Result<()>,
+) -> Result<()> {
+    let names: Vec<&str> = all.iter().map(|&(name, _)| name).collect();
+    if let Some(unknown) = chosen.iter().find(|name| !names.contains(&name.as_str())) {
+        bail!(
+            "there is no suite {unknown}; the suites are {}",
+            names.join(", ")
+        );
+    }
+    let mut failed = Vec::new();
+    for (name, suite) in all {
+        if !chosen.is_empty() && !chosen.iter().any(|chosen| chosen == name) {
+            continue;
+        }
+        println!("== {name}");
+        let start = std::time::Instant::now();
+        if let Err(error) = run(suite) {
+            println!("FAILED: {error:#}");
+            failed.push(*name);
+        }
+        println!("   {name} took {:.0} s", start.elapsed().as_secs_f64());
+    }
+    if !failed.is_empty() {
+        bail!("failed: {}", failed.join(", "));
+    }
+    Ok(())
+}

@@ -1,0 +1,79 @@
+//! Running other programs, for their output or for their cost.
+
+use std::io::{Read, Seek};
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+
+/// The standard output of `command`, which must succeed.
+pub fn stdout(command: &mut Command) -> Result<Vec<u8>> {
+    let output = command
+        .output()
+        .with_context(|| format!("cannot run {command:?}"))?;
+    let errors = String::from_utf8_lossy(&output.stderr);
+    ensure!(
+        output.status.success(),
+        "{command:?} failed ({}):\n{errors}",
+        output.status
+    );
+    Ok(output.stdout)
+}
+
+/// Like [`stdout`], as text.
+pub fn text(command: &mut Command) -> Result<String> {
+    Ok(String::from_utf8_lossy(&stdout(command)?).into_owned())
+}
+
+/// What one run of a program took.
+#[derive(Clone, Copy, Debug)]
+pub struct Cost {
+    pub seconds: f64,
+    pub peak_megabytes: f64,
+}
+
+/// The cost of the fastest of `runs` runs of `command`, which must succeed. Output is discarded.
+pub fn cost(command: &mut Command, runs: usize) -> Result<Cost> {
+    let mut best = run_once(command)?;
+    for _ in 1..runs {
+        let next = run_once(command)?;
+        if next.seconds < best.seconds {
+            best = next;
+        }
+    }
+    Ok(best)
+}
+
+fn run_once(command: &mut Command) -> Result<Cost> {
+    let mut errors = tempfile::tempfile()?;
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(errors.try_clone()?);
+    // A child inherits its parent's peak memory, so bring ours down to what is in use.
+    std::fs::write("/proc/self/clear_refs", "5")?;
+    let start = Instant::now();
+    let child = command
+        .spawn()
+        .with_context(|| format!("cannot run {command:?}"))?
+        .id();
+    let mut status = 0;
+    // SAFETY: `rusage` is plain integers, and `wait4` writes only through the two pointers.
+    let (waited, usage) = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        (libc::wait4(child as i32, &mut status, 0, &mut usage), usage)
+    };
+    let seconds = start.elapsed().as_secs_f64();
+    let mut message = Vec::new();
+    errors.rewind()?;
+    errors.take(4096).read_to_end(&mut message)?;
+    ensure!(
+        waited > 0 && status == 0,
+        "{command:?} failed:\n{}",
+        String::from_utf8_lossy(&message)
+    );
+    Ok(Cost {
+        seconds,
+        peak_megabytes: usage.ru_maxrss as f64 / 1024.0,
+    })
+}
