@@ -1,1 +1,0 @@
-//! The decision table of a bit-field decoder.

@@ -1,0 +1,159 @@
+//! The bytes of a decode table: a [`Header`], then its arrays in the header's order, with no padding.
+
+use zerocopy::little_endian::{I32, U16, U32, U64};
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+/// The operands that a [`Form`] reads by one look-up each.
+pub const LANES: usize = 5;
+/// The most operands that a [`Form`] yields: its lanes and its sum.
+pub const QUICK_OPERANDS: usize = LANES + 1;
+/// The most predicates that a table has, with predicate 0, which always holds.
+pub const MAX_PREDICATES: usize = 1024;
+/// An index that nothing has: no entry, no form or no hook.
+pub const NONE: u16 = u16::MAX;
+
+/// Predicates are programs for a stack machine. Any other code pushes that feature.
+pub mod code {
+    /// Ends a predicate.
+    pub const END: u16 = u16::MAX;
+    /// Negates the top value.
+    pub const NOT: u16 = END - 1;
+    /// Replaces the top two values with their conjunction.
+    pub const AND: u16 = END - 2;
+    /// Replaces the top two values with their disjunction.
+    pub const OR: u16 = END - 3;
+}
+
+macro_rules! records {
+    ($($item:item)*) => {$(
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+        #[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
+        #[repr(C)]
+        $item
+    )*};
+}
+
+records! {
+    /// The length of each array.
+    #[allow(missing_docs)]
+    pub struct Header {
+        pub roots: U32,
+        pub nodes: U32,
+        pub slots: U32,
+        pub candidates: U32,
+        pub entries: U32,
+        pub operands: U32,
+        pub pieces: U32,
+        pub predicates: U32,
+        pub forms: U32,
+        pub lookups: U32,
+        pub sums: U32,
+    }
+
+    /// A switch on two fields of the word. A leaf has empty masks, and one slot that leads to itself.
+    pub struct Node {
+        /// Its first slot. The two shifted and masked fields are added to this.
+        pub slots: U32,
+        /// Applies after `low_shift`.
+        pub low_mask: U16,
+        /// Applies after `high_shift`.
+        pub high_mask: U16,
+        /// Moves the lower field to bit 0.
+        pub low_shift: u8,
+        /// Moves the higher field to just above the lower one.
+        pub high_shift: u8,
+        /// The entry of a leaf's first candidate.
+        pub entry: U16,
+        /// A leaf's first candidate. The list ends at the entry [`NONE`].
+        pub candidates: U32,
+    }
+
+    /// An encoding that the words at a leaf may match.
+    pub struct Candidate {
+        /// The encoding.
+        pub entry: U16,
+        /// The position of its decoder namespace among those of the tree.
+        pub namespace: u8,
+    }
+
+    /// One encoding.
+    pub struct Entry {
+        /// The values of the bits in `strict_mask`.
+        pub value: U64,
+        /// The bits that must match, and the soft-fail bits.
+        pub strict_mask: U64,
+        /// LLVM's number of the instruction.
+        pub opcode: U16,
+        /// The predicate that enables it.
+        pub predicate: U16,
+        /// Its [`Form`], or [`NONE`].
+        pub form: U16,
+        /// Its length in bytes.
+        pub size: u8,
+        /// 1 if the search goes on when `hook` fails.
+        pub may_decline: u8,
+        /// The bits that must match.
+        pub mask: U64,
+        /// Its first [`Operand`].
+        pub operands: U32,
+        /// The number of operands.
+        pub operand_count: U16,
+        /// The hook that decodes the whole instruction, or [`NONE`].
+        pub hook: U16,
+    }
+
+    /// Where the bits of one operand are.
+    pub struct Operand {
+        /// The bits of its value that the encoding fixes at 1.
+        pub constant: U64,
+        /// Its first [`Piece`].
+        pub pieces: U32,
+        /// Its hook, or [`NONE`] for a plain immediate.
+        pub hook: U16,
+        /// The number of pieces.
+        pub piece_count: u8,
+        /// 1 if the search goes on when `hook` fails.
+        pub may_decline: u8,
+        /// 1 if the encoding gives it a value.
+        pub has_bits: u8,
+    }
+
+    /// A run of the word's bits that belongs to an operand.
+    pub struct Piece {
+        /// Its lowest bit in the word.
+        pub start: u8,
+        /// Its length.
+        pub width: u8,
+        /// Its lowest bit in the operand.
+        pub offset: u8,
+    }
+
+    /// An operand that is looked up by a field. A negative value refuses the word.
+    pub struct Lane {
+        /// The first of its values.
+        pub base: U32,
+        /// Applies after `shift`.
+        pub mask: U16,
+        /// The field's lowest bit.
+        pub shift: u8,
+    }
+
+    /// How to get all the finished operands of an encoding from the low 32 bits of a word.
+    pub struct Form {
+        /// The first operands.
+        pub lanes: [Lane; LANES],
+        /// A value of the sum that refuses the word.
+        pub refused_sum: I32,
+        /// The [`Sum`] that gives one more operand.
+        pub sum: U16,
+        /// The index of that operand. It overwrites the lane there.
+        pub sum_at: u8,
+        /// The number of operands.
+        pub count: u8,
+        /// Bit `n` is set if operand `n` is a register.
+        pub registers: u8,
+    }
+}
+
+/// What each byte of the word adds to an operand: any scattering, scaling and sign extension of its bits.
+pub type Sum = [[I32; 256]; 4];

@@ -1,0 +1,39 @@
+//! Evaluates a table's predicates once for a set of features.
+
+use super::DecodeTable;
+use super::layout::{MAX_PREDICATES, code};
+
+/// The predicates that hold.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Enabled([u64; MAX_PREDICATES / 64]);
+
+impl Enabled {
+    /// Enables every encoding, even those whose features exclude each other.
+    pub const ALL: Self = Self([u64::MAX; MAX_PREDICATES / 64]);
+
+    #[inline(always)]
+    pub(super) fn contains(&self, predicate: u16) -> bool {
+        let predicate = usize::from(predicate) % MAX_PREDICATES;
+        self.0[predicate / 64] >> (predicate % 64) & 1 != 0
+    }
+}
+
+impl DecodeTable<'_> {
+    /// The predicates that hold on a processor, whose features are numbered as they were for the generator.
+    pub fn enabled(&self, has_feature: impl Fn(u16) -> bool) -> Enabled {
+        let mut enabled = Enabled([0; _]);
+        enabled.0[0] = 1;
+        let programs = self.predicates.split(|step| step.get() == code::END);
+        for (index, program) in (1..MAX_PREDICATES).zip(programs) {
+            // A stack of bits, with its top in bit 0.
+            let stack = program.iter().fold(0u128, |stack, step| match step.get() {
+                code::NOT => stack ^ 1,
+                code::AND => stack >> 1 & (stack | !1),
+                code::OR => stack >> 1 | stack & 1,
+                feature => stack << 1 | u128::from(has_feature(feature)),
+            });
+            enabled.0[index / 64] |= (stack as u64 & 1) << (index % 64);
+        }
+        enabled
+    }
+}
