@@ -1,1 +1,34 @@
 //! Times machine code in an isolated process.
+//!
+//! A [`Sandbox`] sends a [`Batch`] of programs to a worker that is pinned to one core, and gets
+//! back clock ticks or a [`Fault`] for each. The worker is any program that calls [`serve`].
+//! [`Executor`] is the seam at which tests put a simulated CPU instead.
+
+mod batch;
+mod fault;
+pub mod layout;
+mod parent;
+mod worker;
+
+pub use batch::{Batch, Fill, Job, Outcome, Program, Series, Timing};
+pub use fault::{Cause, Fault};
+pub use parent::Sandbox;
+pub use worker::serve;
+
+/// Runs programs on one core.
+pub trait Executor {
+    /// The smallest difference that the clock can show, in ticks.
+    fn clock_step(&self) -> u64;
+
+    /// One outcome for each job, in order.
+    fn run(&mut self, batch: &Batch) -> Result<Vec<Outcome>, Error>;
+}
+
+/// A failure of the sandbox itself. What a program does wrong is a [`Fault`].
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot reach the worker process")]
+    Io(#[from] std::io::Error),
+    #[error("the worker process failed: {0}")]
+    Worker(String),
+}

@@ -1,0 +1,25 @@
+//! The fixed addresses that programs may use.
+//!
+//! All are below 2 GiB, so a pointer survives a 32-bit register and fits an absolute displacement.
+//! Each region has guard pages on both sides.
+
+use std::ops::Range;
+
+pub const PAGE: u64 = 4096;
+
+/// Data that programs load and store.
+pub const SCRATCH: Range<u64> = 0x6000_0000..0x6002_0000;
+
+/// The stack that programs switch to.
+pub const STACK: Range<u64> = 0x6010_0000..0x6014_0000;
+
+/// What a program's own set-up keeps out of the timed code's reach, such as the caller's stack
+/// pointer.
+pub const HARNESS: Range<u64> = 0x6020_0000..0x6020_1000;
+
+/// Where programs are placed, each at a multiple of [`CODE_ALIGNMENT`].
+pub const CODE: Range<u64> = 0x6100_0000..0x6500_0000;
+
+pub const CODE_ALIGNMENT: usize = 64;
+
+pub(crate) const DATA_REGIONS: [Range<u64>; 3] = [SCRATCH, STACK, HARNESS];

@@ -1,0 +1,110 @@
+//! Runs each job at two lengths, in rounds that alternate with the yardsticks.
+
+use super::memory::{Loaded, Memory};
+use super::{arch, signals};
+use crate::batch::Reply;
+use crate::{Batch, Fault, Outcome, Series, Timing};
+
+/// A job stops early once it has used this many spans for each of its rounds.
+const SPANS_A_ROUND: u64 = 40;
+const FEWEST_ROUNDS: u32 = 3;
+const MOST_ITERATIONS: u64 = 1 << 24;
+
+pub fn run(batch: &Batch, memory: &mut Memory) -> Reply {
+    let jobs = || batch.yardsticks.iter().chain(&batch.jobs);
+    let programs: Vec<_> = jobs().map(|job| &job.program).collect();
+    let loaded = memory.load(&programs).map_err(|error| error.to_string())?;
+    let mut spans = loaded.iter().zip(jobs().map(|job| job.span));
+    let yardsticks = (spans.by_ref().take(batch.yardsticks.len()))
+        .map(|(program, span)| Ok((program, choose_iterations(program, span, 4)?)))
+        .collect::<Result<Vec<_>, Fault>>()
+        .map_err(|fault| format!("a yardstick failed: {}", fault.cause))?;
+    Ok(spans
+        .map(|(program, span)| time(program, span, &yardsticks, batch.rounds))
+        .collect())
+}
+
+fn time(subject: &Loaded, span: u64, yardsticks: &[(&Loaded, [u64; 2])], rounds: u32) -> Outcome {
+    let series = |iterations| Series {
+        iterations,
+        ticks: Vec::with_capacity(rounds as usize),
+    };
+    let mut timing = Timing {
+        subject: series(choose_iterations(subject, span, 2)?),
+        yardsticks: yardsticks
+            .iter()
+            .map(|&(_, iterations)| series(iterations))
+            .collect(),
+    };
+    let budget = span.saturating_mul(SPANS_A_ROUND * u64::from(rounds));
+    for round in 1..=rounds {
+        let long = sample(subject, &mut timing.subject)?;
+        for ((program, _), series) in yardsticks.iter().zip(&mut timing.yardsticks) {
+            sample(program, series)?;
+        }
+        let is_slow = |ticks: u64| ticks.saturating_mul(round.into()) > budget;
+        // All rounds are tested, so that one interruption does not cut the job short.
+        if round >= FEWEST_ROUNDS
+            && is_slow(long)
+            && timing.subject.ticks.iter().all(|run| is_slow(run[1]))
+        {
+            break;
+        }
+    }
+    Ok(timing)
+}
+
+/// Adds a round to `series`, and returns the ticks of its long run.
+fn sample(program: &Loaded, series: &mut Series) -> Result<u64, Fault> {
+    let [short, long] = series.iterations;
+    let ticks = [run_once(program, short)?, run_once(program, long)?];
+    series.ticks.push(ticks);
+    Ok(ticks[1])
+}
+
+/// Two lengths about `span` ticks apart. The short one is long enough to fill the pipeline.
+fn choose_iterations(program: &Loaded, span: u64, tries: u32) -> Result<[u64; 2], Fault> {
+    let fastest = |iterations| {
+        (0..tries).try_fold(u64::MAX, |best, _| {
+            Ok::<_, Fault>(best.min(run_once(program, iterations)?))
+        })
+    };
+    // The first run fetches the code and the pages.
+    run_once(program, 1)?;
+    let one = fastest(1)?;
+    let mut iterations = 2;
+    let mut extra = fastest(iterations)?.saturating_sub(one);
+    while extra < span / 8 && iterations < MOST_ITERATIONS {
+        iterations *= 4;
+        extra = fastest(iterations)?.saturating_sub(one);
+    }
+    let more = (span.saturating_mul(iterations - 1) / extra.max(1)).clamp(1, MOST_ITERATIONS);
+    let short = more.div_ceil(6);
+    Ok([short, short + more])
+}
+
+fn run_once(program: &Loaded, iterations: u64) -> Result<u64, Fault> {
+    program.fill_memory();
+    signals::guarded(&program.code, || arch::call(program.code.start, iterations))
+}
+
+/// The greatest step that the clock shows, among the first it takes.
+///
+/// Some clocks advance in jumps, and add one to a reading that would repeat the last.
+pub fn clock_step() -> u64 {
+    let mut elapsed: Vec<u64> = (0..600)
+        .map(|delay| {
+            let start = arch::clock();
+            (0..delay / 2).for_each(|count| _ = std::hint::black_box(count));
+            arch::clock().wrapping_sub(start)
+        })
+        .collect();
+    elapsed.sort_unstable();
+    elapsed.truncate(elapsed.len() / 2);
+    elapsed
+        .windows(2)
+        .map(|pair| pair[1] - pair[0])
+        .max()
+        .unwrap_or(1)
+        .max(1)
+}

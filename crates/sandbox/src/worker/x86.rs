@@ -1,0 +1,105 @@
+//! Entering and leaving a program on x86-64, and the clock.
+
+use std::arch::x86_64::{_mm_lfence, _rdtsc};
+use std::arch::{asm, global_asm};
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+
+pub const AUDIT_ARCHITECTURE: u32 = 0xc000_003e;
+
+const HWCAP2_FSGSBASE: u64 = 1 << 1;
+const USER_CODE_SEGMENT: i64 = 0x33;
+const USER_STACK_SEGMENT: i64 = 0x2b;
+
+/// Interrupts on; the trap, direction and alignment-check flags off.
+const CLEAN_FLAGS: i64 = 0x202;
+
+static STACK_POINTER: AtomicU64 = AtomicU64::new(0);
+/// Zero if user code can neither change nor restore it.
+static THREAD_POINTER: AtomicU64 = AtomicU64::new(0);
+static HAS_AVX: AtomicU64 = AtomicU64::new(0);
+
+// Calls the program at rsi with rdi, and returns the ticks that it took. Whether the program
+// returns or is abandoned, the way out restores all the state that compiled code relies on.
+global_asm!(
+    ".p2align 6",
+    ".globl exegete_enter_program, exegete_leave_program",
+    ".hidden exegete_enter_program, exegete_leave_program",
+    "exegete_enter_program:",
+    "push rbx; push rbp; push r12; push r13; push r14; push r15",
+    "sub rsp, 24",
+    "stmxcsr [rsp + 8]",
+    "mov [rip + {stack}], rsp",
+    "mfence; lfence; rdtsc; lfence",
+    "mov [rsp], eax",
+    "mov [rsp + 4], edx",
+    "call rsi",
+    "exegete_leave_program:",
+    "lfence; rdtsc",
+    "mov rsp, [rip + {stack}]",
+    "push {flags}; popfq",
+    "shl rdx, 32",
+    "or rax, rdx",
+    "sub rax, [rsp]",
+    "fninit",
+    "ldmxcsr [rsp + 8]",
+    "mov rcx, [rip + {thread}]",
+    "jrcxz 2f",
+    "rdfsbase rdx",
+    "cmp rcx, rdx",
+    "je 2f",
+    "wrfsbase rcx",
+    "2: mov rcx, [rip + {avx}]",
+    "jrcxz 3f",
+    "vzeroupper",
+    "3: add rsp, 24",
+    "pop r15; pop r14; pop r13; pop r12; pop rbp; pop rbx",
+    "ret",
+    stack = sym STACK_POINTER,
+    thread = sym THREAD_POINTER,
+    avx = sym HAS_AVX,
+    flags = const CLEAN_FLAGS,
+);
+
+unsafe extern "C" {
+    fn exegete_enter_program(iterations: u64, entry: u64) -> u64;
+    fn exegete_leave_program();
+}
+
+/// Notes the state that the way out of a program restores.
+pub fn prepare() {
+    HAS_AVX.store(is_x86_feature_detected!("avx").into(), SeqCst);
+    // SAFETY: the kernel's capability bit says that `rdfsbase` is allowed, and it only reads.
+    unsafe {
+        if libc::getauxval(libc::AT_HWCAP2) & HWCAP2_FSGSBASE != 0 {
+            let base: u64;
+            asm!("rdfsbase {}", out(reg) base, options(nomem, nostack, preserves_flags));
+            THREAD_POINTER.store(base, SeqCst);
+        }
+    }
+}
+
+/// Runs the program at `entry`, and returns the ticks that it took.
+pub fn call(entry: u64, iterations: u64) -> u64 {
+    // SAFETY: running unknown code is the worker's purpose. The trampoline restores what the ABI
+    // needs, and the parent replaces a worker that was damaged in any other way.
+    unsafe { exegete_enter_program(iterations, entry) }
+}
+
+/// Makes a signal handler return to the way out, and gives the address where the program was.
+pub fn abandon_program(context: &mut libc::ucontext_t) -> u64 {
+    let registers = &mut context.uc_mcontext.gregs;
+    let counter = registers[libc::REG_RIP as usize];
+    registers[libc::REG_RIP as usize] = exegete_leave_program as *const () as i64;
+    registers[libc::REG_EFL as usize] = CLEAN_FLAGS;
+    // A far jump may have left 64-bit mode.
+    registers[libc::REG_CSGSFS as usize] = USER_CODE_SEGMENT | USER_STACK_SEGMENT << 48;
+    counter as u64
+}
+
+pub fn clock() -> u64 {
+    // SAFETY: every x86-64 CPU has both instructions.
+    unsafe {
+        _mm_lfence();
+        _rdtsc()
+    }
+}
