@@ -1,18 +1,22 @@
 //! Turns instruction encodings into decoders.
 //!
 //! [`Decoder::new`] settles the precedence of overlapping encodings and builds a decision tree for each table.
-//! [`pack_table`] writes it out.
+//! [`cpp`], [`rust`] and [`pack_table`] write it out, and [`Trace`] follows one word through it.
 
+mod emit;
 mod input;
 mod pack;
 mod precedence;
+mod trace;
 pub mod tree;
 mod unreachable;
 mod word;
 
+pub use emit::{CppOptions, cpp, rust};
 pub use input::*;
 pub use pack::{Formula, PackError, PackTarget, QuickOperands, pack_table};
 pub use precedence::Conflict;
+pub use trace::Trace;
 pub use unreachable::Unreachable;
 pub use word::{MAX_BITS, Word};
 
