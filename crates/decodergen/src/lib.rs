@@ -3,6 +3,7 @@
 //! [`Decoder::new`] settles the precedence of overlapping encodings and builds a decision tree for each table.
 //! [`cpp`], [`rust`] and [`pack_table`] write it out, and [`Trace`] follows one word through it.
 
+mod byte_order;
 mod emit;
 mod input;
 mod pack;
@@ -12,6 +13,7 @@ pub mod tree;
 mod unreachable;
 mod word;
 
+pub use byte_order::ByteOrder;
 pub use emit::{CppOptions, cpp, rust};
 pub use input::*;
 pub use pack::{Formula, PackError, PackTarget, QuickOperands, pack_table};

@@ -32,6 +32,14 @@ impl Word {
         word
     }
 
+    /// The bytes that hold its low `width` bits, from the lowest.
+    pub fn to_le_bytes(self, width: u32) -> Vec<u8> {
+        (0..width)
+            .step_by(8)
+            .map(|bit| self.field(bit, 8) as u8)
+            .collect()
+    }
+
     /// Whether no bit is set.
     pub fn is_zero(self) -> bool {
         self == Self::ZERO

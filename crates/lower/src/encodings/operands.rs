@@ -4,6 +4,15 @@ use exegete_tablegen::{Dag, DagArg, Record, Result, Value};
 
 use super::{or_default, report};
 
+const OPERAND_CLASSES: [&str; 6] = [
+    "RegisterOperand",
+    "Operand",
+    "RegisterClass",
+    "RegisterClassLike",
+    "PointerLikeRegClass",
+    "unknown_class",
+];
+
 /// An operand and one of its sub-operands, as indices.
 pub(super) type Position = (usize, usize);
 
@@ -77,6 +86,11 @@ impl<'a> OperandList<'a> {
         let kind = kind.ok_or_else(|| format!("operand {number} has no type"))?;
         if kind.name() == "variable_ops" {
             return Ok(());
+        }
+        if !OPERAND_CLASSES.iter().any(|class| kind.is_a(class)) {
+            return Err(format!(
+                "`{kind}` is not an operand type: derive it from `Operand` or `RegisterClass`"
+            ));
         }
         let name = argument
             .name

@@ -102,8 +102,11 @@ impl Encodings<'_> {
             .into_iter()
             .fold(Diagnostic::error(message), |error, id| self.show(error, id));
         if width > 8 {
-            let bytes = (0..width.div_ceil(8))
-                .map(|byte| format!("{:02X}", conflict.word.field(8 * byte, 8)));
+            let bytes = conflict
+                .word
+                .to_le_bytes(width)
+                .into_iter()
+                .map(|byte| format!("{byte:02X}"));
             let bytes = bytes.collect::<Vec<_>>().join(" ");
             error = error.note(format!("as little-endian bytes, that word is {bytes}"));
         }

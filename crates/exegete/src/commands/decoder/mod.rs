@@ -37,7 +37,7 @@ pub struct Options {
         ignore_case = true,
         requires = "trace_decode"
     )]
-    byte_order: Option<trace::ByteOrder>,
+    byte_order: Option<trace::Order>,
     /// Which hardware modes get a copy of the encodings that all share
     #[arg(long, value_name = "LEVEL", ignore_case = true, default_value = "O0")]
     suppress_per_hwmode_duplicates: Suppression,

@@ -3,11 +3,10 @@
 use std::fmt::Write;
 
 use anyhow::{Result, bail};
-use exegete_decodergen::{Decoder, Trace, Word};
+use exegete_decodergen::{ByteOrder, Decoder, Trace, Word};
 
-/// How bytes in memory form `Inst`. A description does not say: in LLVM, each target's C++ does.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum ByteOrder {
+pub enum Order {
     /// The first byte is the lowest
     Little,
     /// The first byte is the highest, so a word can be given as a number
@@ -18,31 +17,15 @@ pub enum ByteOrder {
     BigHalves,
 }
 
-impl ByteOrder {
-    fn of_target(name: &str) -> Self {
-        match name {
-            "Lanai" | "Sparc" | "SystemZ" => Self::Big,
-            "M68k" => Self::BigHalves,
-            "ARC" | "AVR" | "CSKY" => Self::LittleHalves,
-            _ => Self::Little,
-        }
-    }
-
-    fn word(self, bytes: &[u8]) -> Word {
-        let mut bytes = bytes.to_vec();
-        if matches!(self, Self::LittleHalves | Self::BigHalves) {
-            bytes.chunks_mut(2).for_each(<[u8]>::reverse);
-        }
-        if matches!(self, Self::Big | Self::LittleHalves) {
-            bytes.reverse();
-        }
-        Word::from_le_bytes(&bytes)
-    }
-}
-
-pub fn run(decoder: &Decoder, bytes: &[u8], order: Option<ByteOrder>) -> Result<String> {
+pub fn run(decoder: &Decoder, bytes: &[u8], order: Option<Order>) -> Result<String> {
     let set = decoder.set();
-    let order = order.unwrap_or(ByteOrder::of_target(set.name));
+    let order = match order {
+        None => ByteOrder::of_target(set.name),
+        Some(Order::Little) => ByteOrder::Little,
+        Some(Order::Big) => ByteOrder::Big,
+        Some(Order::LittleHalves) => ByteOrder::LittleHalves,
+        Some(Order::BigHalves) => ByteOrder::BigHalves,
+    };
     let mut text = String::new();
     // Tables in which the word matches nothing come first, so that the answer ends the output.
     let mut matches = String::new();
@@ -51,8 +34,9 @@ pub fn run(decoder: &Decoder, bytes: &[u8], order: Option<ByteOrder>) -> Result<
         if bytes.len() < needed && !set.variable_length {
             continue;
         }
-        let bytes = &bytes[..needed.min(bytes.len())];
-        let (word, length) = (order.word(bytes), 8 * bytes.len() as u32);
+        let mut bytes = bytes[..needed.min(bytes.len())].to_vec();
+        order.rearrange(&mut bytes);
+        let (word, length) = (Word::from_le_bytes(&bytes), 8 * bytes.len() as u32);
         let found = tree
             .candidates(word, |_| {})
             .any(|id| set.encoding(id).matches(word));

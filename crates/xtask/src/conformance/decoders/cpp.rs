@@ -1,0 +1,156 @@
+//! LLVM's disassembler must give the same results with our tables as with its own.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+use exegete_decodergen::{ByteOrder, InstructionSet};
+
+use super::disassembler::{Disassembler, WINDOW};
+use super::targets::{Target, our_tblgen};
+use super::words;
+use crate::llvm::Llvm;
+use crate::process;
+
+/// Bytes, and the distance between the places at which they are decoded.
+struct Corpus {
+    name: &'static str,
+    bytes: Vec<u8>,
+    stride: usize,
+}
+
+/// Returns a line of counts. `flags` are passed besides those of LLVM's build.
+pub fn check(
+    llvm: &Llvm,
+    target: &Target,
+    set: &InstructionSet,
+    flags: &[&str],
+    random_words: usize,
+) -> Result<String> {
+    let tables = process::stdout(
+        target
+            .generating(llvm, our_tblgen()?, &target.tables_file())?
+            .args(flags),
+    )?;
+    let ours = Disassembler::with_tables(llvm, target, &tables, "-O0")?;
+    let stock = Disassembler::stock(llvm, target)?;
+
+    let mut rng = fastrand::Rng::with_seed(5);
+    let mut random = vec![0; 4 * random_words];
+    rng.fill(&mut random);
+    let tests = llvm
+        .source()
+        .join("llvm/test/MC/Disassembler")
+        .join(target.name);
+    // AMDGPU's tests hold megabytes, and its instructions are whole 32-bit words.
+    let test_stride = if target.name == "AMDGPU" { 4 } else { 1 };
+    let corpora = [
+        Corpus {
+            name: "test bytes",
+            bytes: test_bytes(&tests, test_stride)?,
+            stride: test_stride,
+        },
+        Corpus {
+            name: "random words",
+            bytes: random,
+            stride: 4,
+        },
+        Corpus {
+            name: "words made from encodings",
+            bytes: instances(set, &mut rng),
+            stride: WINDOW,
+        },
+    ];
+
+    let file = tempfile::NamedTempFile::new()?;
+    let (mut counts, mut decoded) = (Vec::new(), 0);
+    for Corpus {
+        name,
+        mut bytes,
+        stride,
+    } in corpora
+    {
+        counts.push(format!(
+            "{} {name}",
+            bytes.len() / if name == "test bytes" { 1 } else { stride }
+        ));
+        bytes.resize(bytes.len() + WINDOW, 0);
+        fs::write(&file, &bytes)?;
+        for &processor in target.processors {
+            let run =
+                |program: &Disassembler, mode| program.run(mode, processor, file.path(), stride);
+            let (expected, actual) = (run(&stock, "hash")?, run(&ours, "hash")?);
+            ensure!(
+                expected.len() == actual.len(),
+                "the drivers' outputs differ in length"
+            );
+            decoded += expected.chunks(8).filter(|summary| summary[0] != 0).count();
+            let mut pairs = expected.chunks(8).zip(actual.chunks(8));
+            if let Some(index) = pairs.position(|(expected, actual)| expected != actual) {
+                let window = &bytes[index * stride..][..WINDOW];
+                fs::write(&file, window)?;
+                let show = |program| anyhow::Ok(String::from_utf8(run(program, "show")?)?);
+                bail!(
+                    "{processor:?} decodes {window:02x?}, number {index} of the {name}, differently\n  \
+                    status, size, opcode, flags, count, operands\n  LLVM: {}\n  ours: {}",
+                    show(&stock)?,
+                    show(&ours)?
+                );
+            }
+        }
+    }
+    ensure!(decoded > 0, "nothing decoded");
+    let (counts, processors) = (counts.join(", "), target.processors.len());
+    Ok(format!(
+        "the same on {counts}, for {processors} feature sets ({decoded} valid)"
+    ))
+}
+
+/// The bytes of each distinct line of the tests in `folder`, which some targets lack.
+fn test_bytes(folder: &Path, alignment: usize) -> Result<Vec<u8>> {
+    let (mut bytes, mut seen) = (Vec::new(), BTreeSet::new());
+    for path in super::files_under(folder)? {
+        for line in String::from_utf8_lossy(&fs::read(path)?).lines() {
+            let code = line.split('#').next().unwrap_or_default();
+            let tokens = code
+                .split([' ', '\t', ',', '[', ']'])
+                .filter(|token| !token.is_empty());
+            let line: Option<Vec<u8>> = tokens.map(byte).collect();
+            // Repeats stay where an instruction depends on the one before it, as in an IT block.
+            if let Some(line) = line.filter(|line| alignment == 1 || seen.insert(line.clone())) {
+                bytes.extend(line);
+                bytes.resize(bytes.len().next_multiple_of(alignment), 0);
+            }
+        }
+    }
+    Ok(bytes)
+}
+
+fn byte(token: &str) -> Option<u8> {
+    match token.split_at_checked(2) {
+        Some(("0x" | "0X", digits)) => u8::from_str_radix(digits, 16).ok(),
+        Some(("0b", digits)) => u8::from_str_radix(digits, 2).ok(),
+        _ => token.parse().ok(),
+    }
+}
+
+/// Words of every encoding in every byte order. Random words almost never hit one that fixes most bits.
+fn instances(set: &InstructionSet, rng: &mut fastrand::Rng) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for encoding in &set.encodings {
+        for word in words::instances(encoding, rng) {
+            for order in [
+                ByteOrder::Little,
+                ByteOrder::Big,
+                ByteOrder::LittleHalves,
+                ByteOrder::BigHalves,
+            ] {
+                let mut window = word.to_le_bytes(8 * WINDOW as u32);
+                order.rearrange(&mut window[..encoding.width.div_ceil(8) as usize]);
+                bytes.extend(window);
+            }
+        }
+    }
+    bytes
+}

@@ -1,0 +1,159 @@
+//! Builds LLVM's own disassembler of a target into a small program, with LLVM's tables or with others.
+
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use tempfile::TempDir;
+
+use super::targets::{Processor, Target};
+use crate::llvm::Llvm;
+use crate::{process, workspace};
+
+const DRIVER: &str = include_str!("driver.cpp");
+
+/// The bytes that the driver gives each call, and that its input must end with.
+pub const WINDOW: usize = 32;
+
+pub struct Disassembler {
+    folder: TempDir,
+}
+
+impl Disassembler {
+    /// The one in Debian's static libraries.
+    pub fn stock(llvm: &Llvm, target: &Target) -> Result<Self> {
+        Self::link(llvm, target, tempfile::tempdir()?, None)
+    }
+
+    /// LLVM's source, compiled against `tables` with the optimization flag `level`.
+    pub fn with_tables(llvm: &Llvm, target: &Target, tables: &[u8], level: &str) -> Result<Self> {
+        let folder = tempfile::tempdir()?;
+        fs::write(folder.path().join(target.tables_file()), tables)?;
+        let source = format!("Disassembler/{}Disassembler.cpp", target.prefix());
+        let source = target.folder(llvm).join(source);
+        let compiler = || -> Result<Command> {
+            let mut command = compiler(llvm)?;
+            command
+                .current_dir(folder.path())
+                .arg("-I.")
+                .arg("-I")
+                .arg(target.folder(llvm));
+            command.arg(&source);
+            Ok(command)
+        };
+        let needs = process::text(compiler()?.args(["-MM", "-MG"]))?;
+        let generated = |file: &&str| {
+            !file.contains('/') && file.ends_with(".inc") && *file != target.tables_file()
+        };
+        let mut files: Vec<_> = needs.split_whitespace().filter(generated).collect();
+        files.sort_unstable();
+        files.dedup();
+        for file in files {
+            let made = cached(llvm, file, llvm.source(), |path| {
+                let mut tblgen = target.generating(llvm, llvm.tool("llvm-tblgen"), file)?;
+                process::stdout(tblgen.arg("-o").arg(path))
+            })?;
+            std::os::unix::fs::symlink(made, folder.path().join(file))?;
+        }
+        process::stdout(compiler()?.args([level, "-c", "-o", "disassembler.o"]))?;
+        Self::link(llvm, target, folder, Some("disassembler.o"))
+    }
+
+    /// An `object` comes before the libraries, and so replaces their disassembler.
+    fn link(llvm: &Llvm, target: &Target, folder: TempDir, object: Option<&str>) -> Result<Self> {
+        let driver = cached(llvm, "driver.o", DRIVER, |path| {
+            let source = folder.path().join("driver.cpp");
+            fs::write(&source, DRIVER)?;
+            process::stdout(
+                compiler(llvm)?
+                    .args(["-O2", "-c"])
+                    .arg(source)
+                    .arg("-o")
+                    .arg(path),
+            )
+        })?;
+        let name = target.name;
+        let calls = ["TargetInfo", "TargetMC", "Disassembler"]
+            .map(|part| format!("LLVMInitialize{name}{part}()"));
+        let (declarations, statements) = (calls.join(", "), calls.join("; "));
+        let glue = format!(
+            "extern \"C\" void {declarations};\nvoid initializeTarget() {{ {statements}; }}\n"
+        );
+        fs::write(folder.path().join("glue.cpp"), glue)?;
+        let component = format!("{}disassembler", name.to_lowercase());
+        let description = format!("{}desc", name.to_lowercase());
+        let mut link = Command::new("g++");
+        link.current_dir(folder.path());
+        link.args(["-o", "driver", "glue.cpp", "-s", "-Wl,--gc-sections"])
+            .arg(driver)
+            .args(object);
+        link.args(llvm.config(&[
+            "--ldflags",
+            "--link-static",
+            "--libs",
+            &component,
+            &description,
+        ])?);
+        // By their run-time names, which need no -dev package.
+        process::stdout(link.args(["-l:libz.so.1", "-l:libzstd.so.1"]))?;
+        Ok(Self { folder })
+    }
+
+    /// Runs the driver on the code in `file`, at every `stride` bytes.
+    pub fn run(
+        &self,
+        mode: &str,
+        processor: Processor,
+        file: &Path,
+        stride: usize,
+    ) -> Result<Vec<u8>> {
+        let mut driver = Command::new(self.folder.path().join("driver"));
+        process::stdout(
+            driver
+                .arg(mode)
+                .args(processor)
+                .arg(file)
+                .arg(stride.to_string()),
+        )
+    }
+
+    /// The bytes of the decoder tables, in one that was compiled here.
+    pub fn table_bytes(&self) -> Result<u64> {
+        use object::{Object, ObjectSymbol};
+        let bytes = fs::read(self.folder.path().join("disassembler.o"))?;
+        let file = object::File::parse(&*bytes)?;
+        let tables = file.symbols().filter(|symbol| {
+            symbol
+                .name()
+                .is_ok_and(|name| name.contains("DecoderTable"))
+        });
+        Ok(tables.map(|symbol| symbol.size()).sum())
+    }
+}
+
+fn compiler(llvm: &Llvm) -> Result<Command> {
+    let mut command = Command::new("g++");
+    command.args(llvm.config(&["--cxxflags"])?).arg("-DNDEBUG");
+    Ok(command)
+}
+
+/// A file that `make` writes once for each `key` and version of LLVM.
+fn cached<T>(
+    llvm: &Llvm,
+    name: &str,
+    key: impl Hash,
+    make: impl FnOnce(&Path) -> Result<T>,
+) -> Result<PathBuf> {
+    let mut hasher = DefaultHasher::new();
+    (key, llvm.config(&["--version"])?).hash(&mut hasher);
+    let folder = workspace::cache("decoders")?;
+    let path = folder.join(format!("{:016x}-{name}", hasher.finish()));
+    if !path.exists() {
+        let work = tempfile::tempdir_in(folder)?;
+        make(&work.path().join(name))?;
+        fs::rename(work.path().join(name), &path)?;
+    }
+    Ok(path)
+}
