@@ -44,6 +44,7 @@ pub struct Diagnostic {
     message: String,
     labels: Vec<Label>,
     footers: Vec<(Level<'static>, String)>,
+    earlier: Vec<Diagnostic>,
 }
 
 impl Diagnostic {
@@ -54,6 +55,7 @@ impl Diagnostic {
             message: message.into(),
             labels: Vec::new(),
             footers: Vec::new(),
+            earlier: Vec::new(),
         }
     }
 
@@ -89,6 +91,16 @@ impl Diagnostic {
     pub fn help(mut self, text: impl Into<String>) -> Self {
         self.footers.push((Level::HELP, text.into()));
         self
+    }
+
+    pub(crate) fn after(mut self, earlier: Vec<Diagnostic>) -> Self {
+        self.earlier = earlier;
+        self
+    }
+
+    /// For the error that ended a load: the warnings and `dump` output that came before it.
+    pub fn earlier(&self) -> &[Diagnostic] {
+        &self.earlier
     }
 
     /// How serious it is.

@@ -1,15 +1,47 @@
-//! Reads TableGen (`.td`) files into records.
+//! Reads TableGen (`.td`) files into records, with the results of LLVM 22's `llvm-tblgen`.
+//!
+//! ```
+//! use exegete_tablegen::{Bit, Options, load_text};
+//!
+//! let source = r#"
+//!     class Inst<bits<4> opcode, string mnemonic> {
+//!       bits<4> rd;
+//!       bits<8> Encoding = { opcode, rd };
+//!       string Assembly = mnemonic # " $rd";
+//!     }
+//!     def INC : Inst<3, "inc">;
+//! "#;
+//! let records = load_text("toy.td", source, &Options::default())?;
+//! for inst in records.derived_from("Inst") {
+//!     assert_eq!(inst.string("Assembly")?, "inc $rd");
+//!     assert_eq!(inst.bits("Encoding")?.get(2), Some(Bit::Field { name: "rd", index: 2 }));
+//!     assert_eq!(inst.location().line(), 7);
+//! }
+//! # Ok::<(), exegete_tablegen::Diagnostic>(())
+//! ```
+//!
+//! `syntax` parses each statement and has `eval` carry it out. Both write to the tables of `store`,
+//! which `view` and `dump` then read.
+#![warn(missing_docs)]
 
 mod diagnostic;
+mod dump;
+mod eval;
+pub mod limits;
 mod location;
-mod records;
+mod store;
+mod syntax;
+mod view;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub use diagnostic::{Diagnostic, Label, Severity};
+pub use dump::{write_detailed_records, write_json, write_records};
 pub use location::{Location, SourceFile};
-pub use records::*;
+pub use view::{
+    Bit, Bits, Class, Dag, DagArg, Field, FromValue, List, Record, Records, Unresolved, Value,
+};
 
 /// The result of loading or reading records.
 pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
@@ -25,13 +57,30 @@ pub struct Options {
     pub overlay: BTreeMap<PathBuf, String>,
 }
 
-/// Reads the file at `path`, and all that it includes.
+/// Room for the deepest evaluation that [`limits`] allows. Only the part that is used takes memory.
+const STACK_BYTES: usize = 128 << 20;
+
+/// Reads the file at `path`, and all that it includes. It stops at the first error.
 pub fn load(path: impl AsRef<Path>, options: &Options) -> Result<Records> {
-    let _ = options;
-    Err(Diagnostic::error(format!(
-        "cannot parse {} yet",
-        path.as_ref().display()
-    )))
+    let path = path.as_ref();
+    let read = || {
+        let mut eval = eval::Evaluator::new();
+        match syntax::parse(&mut eval, path, options) {
+            Ok(()) => Ok(Records::new(eval.store)),
+            Err(stop) => Err(eval.store.into_failure(stop)),
+        }
+    };
+    std::thread::scope(|scope| {
+        let reader = std::thread::Builder::new()
+            .stack_size(STACK_BYTES)
+            .spawn_scoped(scope, read);
+        let reader = reader.map_err(|cause| {
+            Diagnostic::error(format!("cannot start reading {}: {cause}", path.display()))
+        })?;
+        reader
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }
 
 /// Reads `text` as if it were the file at `path`.

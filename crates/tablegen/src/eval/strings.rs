@@ -1,0 +1,225 @@
+//! Folds operators on strings.
+
+use std::fmt::Write;
+
+use regex_lite::RegexBuilder;
+
+use super::Evaluator;
+use super::fold::{Folded, known};
+use crate::limits;
+use crate::store::{Op, Res, Sym, Val};
+
+impl Evaluator {
+    pub(super) fn fold_string(&mut self, op: Op, operands: &[Val]) -> Folded {
+        let store = &mut self.store;
+        let text = match (op, operands) {
+            (Op::StrConcat, &[a, b]) if a.as_sym().and(b.as_sym()).is_some() => {
+                store.stack.extend([a, b]);
+                return store.join_stack(store.stack.len() - 2).map(Some);
+            }
+            (Op::Interleave, &[list, separator]) => return self.interleave(list, separator),
+            (Op::ToLower, &[text]) => known!(store.text(text)).to_ascii_lowercase(),
+            (Op::ToUpper, &[text]) => known!(store.text(text)).to_ascii_uppercase(),
+            (Op::Repr, &[value]) if !value.is_open() => store.repr(value, limits::STRING_BYTES),
+            (Op::Subst, &[old, new, value]) => {
+                let is_variable = |operand: &Val| {
+                    store
+                        .node_of(*operand)
+                        .is_some_and(|node| node.op.is_variable())
+                };
+                if operands.iter().all(|operand| operand.as_def().is_some())
+                    || operands.iter().all(is_variable)
+                {
+                    return Ok(Some(if old == value { new } else { value }));
+                }
+                let (old_text, new_text, text) = (
+                    known!(store.text(old)),
+                    known!(store.text(new)),
+                    known!(store.text(value)),
+                );
+                let count = if old_text.is_empty() {
+                    0
+                } else {
+                    memchr::memmem::find_iter(text.as_bytes(), old_text).count()
+                };
+                store.reserve_string(
+                    (text.len() - count * old_text.len() + count * new_text.len()).max(text.len()),
+                )?;
+                if count == 0 {
+                    return Ok(Some(Val::string(value.to_sym())));
+                }
+                let [old, new, text] =
+                    [old, new, value].map(|operand| store.strings.get(operand.to_sym()));
+                text.replace(old, new)
+            }
+            (Op::Substr, &[value, start, len]) => {
+                let len = known!(store.as_int(len));
+                let start = known!(self.position(op, value, start)?);
+                let store = &mut self.store;
+                let len = usize::try_from(len)
+                    .map_err(|_| store.fail(format!("`!substr` cannot take {len} bytes")))?;
+                let text = known!(store.text(value));
+                let Some(part) = text
+                    .get(start..text.len().min(start.saturating_add(len)))
+                    .map(str::to_owned)
+                else {
+                    return Err(store.fail(format!(
+                        "`!substr` splits a character of {}",
+                        store.excerpt(value)
+                    )));
+                };
+                return Ok(Some(Val::text(
+                    store.string(&part)?.to_sym(),
+                    value.is_code(),
+                )));
+            }
+            (Op::Find, &[value, wanted, start]) if wanted.as_sym().is_some() => {
+                let start = known!(self.position(op, value, start)?);
+                let store = &mut self.store;
+                let rest = &known!(store.text(value)).as_bytes()[start..];
+                let found = memchr::memmem::find(rest, known!(store.text(wanted)).as_bytes());
+                store.charge(4 + found.unwrap_or(rest.len()) / 8)?;
+                return store
+                    .int(found.map_or(-1, |at| (start + at) as i64))
+                    .map(Some);
+            }
+            (Op::Match, &[text, pattern]) => {
+                let text = known!(store.text(text)).to_owned();
+                return Ok(Some(Val::bit(
+                    self.matches(&text, known!(pattern.as_sym()))?,
+                )));
+            }
+            _ => return Ok(None),
+        };
+        store.string(&text).map(Some)
+    }
+
+    /// `start` as an offset into the string `value`.
+    fn position(&mut self, op: Op, value: Val, start: Val) -> Res<Option<usize>> {
+        let store = &mut self.store;
+        let (len, start) = (known!(store.text(value)).len(), known!(store.as_int(start)));
+        match usize::try_from(start) {
+            Ok(start) if start <= len => Ok(Some(start)),
+            _ => Err(store.fail(format!(
+                "`!{}` starts at {start}, outside 0...{len} of {}",
+                op.name(),
+                store.excerpt(value)
+            ))),
+        }
+    }
+
+    fn interleave(&mut self, list: Val, separator: Val) -> Folded {
+        let store = &mut self.store;
+        let (list, separator) = (
+            known!(store.node_if(list, Op::List)),
+            known!(separator.as_sym()),
+        );
+        store.charge(list.len)?;
+        let (mut text, mut code) = (String::new(), false);
+        for (index, &element) in store.nodes.operands(list).iter().enumerate() {
+            if index > 0 {
+                text.push_str(store.strings.get(separator));
+                code |= element.is_code();
+            }
+            match store.text(element) {
+                Some(part) => text.push_str(part),
+                None => _ = write!(text, "{}", known!(store.number(element))),
+            }
+            if text.len() > limits::STRING_BYTES {
+                break;
+            }
+        }
+        Ok(Some(Val::text(store.string(&text)?.to_sym(), code)))
+    }
+
+    /// Whether the POSIX extended regular expression `pattern` matches a part of `text`.
+    pub(super) fn matches(&mut self, text: &str, pattern: Sym) -> Res<bool> {
+        let size = states(self.store.strings.get(pattern));
+        self.store
+            .charge((text.len() + 1).saturating_mul(size).min(limits::STEPS + 1))?;
+        if let Some(regex) = self.patterns.get(&pattern) {
+            return Ok(regex.is_match(text));
+        }
+        self.store.retain(1024 + 64 * size)?;
+        let source = from_posix(self.store.strings.get(pattern));
+        let regex = RegexBuilder::new(&source)
+            .dot_matches_new_line(true)
+            .build()
+            .map_err(|cause| {
+                self.store.fail(format!(
+                    "{} is no regular expression: {cause}",
+                    self.store.excerpt(Val::string(pattern))
+                ))
+            })?;
+        Ok(self.patterns.entry(pattern).or_insert(regex).is_match(text))
+    }
+}
+
+/// About how many states the matcher for `pattern` has: a counted repetition copies what it repeats.
+fn states(pattern: &str) -> usize {
+    let count = |rest: &str| {
+        rest.split('}')
+            .next()?
+            .split(',')
+            .filter_map(|bound| bound.parse::<usize>().ok())
+            .max()
+    };
+    let mut pieces = pattern.split('{');
+    let mut states = pieces.next().map_or(0, str::len);
+    let mut previous = pattern.split('{').next().unwrap_or_default();
+    for piece in pieces {
+        let repeated = if previous.ends_with([')', '}']) {
+            states
+        } else {
+            1
+        };
+        states = repeated
+            .saturating_mul(count(piece).unwrap_or(0))
+            .saturating_add(states + piece.len())
+            .min(limits::STEPS);
+        previous = piece;
+    }
+    states + 1
+}
+
+/// Rewrites what POSIX reads differently: a backslash makes the next character literal, and is
+/// itself literal within brackets.
+fn from_posix(pattern: &str) -> String {
+    let mut out = String::new();
+    let mut rest = pattern;
+    // The characters seen so far within brackets, not counting a leading `^`.
+    let mut bracket: Option<usize> = None;
+    while let Some(next) = rest.chars().next() {
+        let mut taken = next.len_utf8();
+        match (bracket, next, rest[taken..].chars().next()) {
+            (None, '\\', Some(escaped)) if !('1'..='9').contains(&escaped) => {
+                out += &regex_lite::escape(escaped.encode_utf8(&mut [0; 4]));
+                taken += escaped.len_utf8();
+            }
+            (None, '[', following) => {
+                taken += usize::from(following == Some('^'));
+                out += &rest[..taken];
+                bracket = Some(0);
+            }
+            (None, '{', following) if !following.is_some_and(|digit| digit.is_ascii_digit()) => {
+                out += "\\{"
+            }
+            (None, ..) => out.push(next),
+            (Some(1..), ']', _) => {
+                out.push(']');
+                bracket = None;
+            }
+            (Some(seen), ..) => {
+                if rest.starts_with("[:") {
+                    taken = rest.find(":]").map_or(rest.len(), |end| end + 2);
+                } else if matches!(next, '\\' | '[' | ']' | '&' | '~') {
+                    out.push('\\');
+                }
+                out += &rest[..taken];
+                bracket = Some(seen + 1);
+            }
+        }
+        rest = &rest[taken..];
+    }
+    out
+}

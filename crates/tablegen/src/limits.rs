@@ -1,0 +1,30 @@
+//! The sizes past which input is refused. Each is far above what LLVM's targets need.
+
+/// Bytes of source text, counting a file each time that it is included.
+pub const SOURCE_BYTES: usize = 128 << 20;
+/// `include` directives in all.
+pub const INCLUDES: usize = 50_000;
+/// Files that are being included at one time.
+pub const INCLUDE_DEPTH: usize = 200;
+/// Nesting of statements and expressions, in the source and in computed values.
+pub const NESTING: usize = 2_000;
+/// Nesting of `!foreach`, `!filter` and `!foldl` in one expression.
+pub const ITERATOR_NESTING: usize = 24;
+/// Nesting of evaluation, through operators, fields and classes that instantiate each other.
+pub const RECURSION: usize = 30_000;
+/// The width of a `bits` value.
+pub const BITS: usize = 16_383;
+/// Elements of a list, or arguments of a dag.
+pub const ELEMENTS: usize = 1 << 20;
+/// Parts of one value, counting those of nested values.
+pub const VALUE_PARTS: usize = 1 << 24;
+/// Bytes of a string.
+pub const STRING_BYTES: usize = 16 << 20;
+/// Fields of a record, or template arguments of a class.
+pub const FIELDS: usize = 10_000;
+/// Superclasses of a record, direct or not.
+pub const SUPERCLASSES: usize = 2_000;
+/// Steps of evaluation that one statement may cause.
+pub const STEPS: usize = 40_000_000;
+/// Bytes of records and values in all.
+pub const MEMORY_BYTES: usize = 640 << 20;

@@ -1,0 +1,157 @@
+//! The error that ends a load, and the budgets whose exhaustion is one.
+
+use super::{Head, Span, Store};
+use crate::{Diagnostic, limits};
+
+/// Says that the store holds an error. It is empty so that results stay in registers.
+#[derive(Debug)]
+pub struct Stop(());
+
+pub type Res<T> = Result<T, Stop>;
+
+/// A recursion that fails would otherwise point at each of its thousands of levels.
+const MAX_LABELS: usize = 8;
+/// The steps between two looks at the limits.
+const INSTALMENT: isize = 1 << 16;
+
+#[derive(Default)]
+pub struct Budget {
+    /// Steps left before the next look at the limits.
+    credit: isize,
+    /// Steps of this statement, counting `credit` as spent.
+    steps: usize,
+    /// Bytes held outside the store's tables.
+    retained: usize,
+}
+
+impl Store {
+    /// Records an error. Callers add its places as it passes through them.
+    #[cold]
+    pub fn fail(&mut self, message: impl Into<String>) -> Stop {
+        self.failure = Some(Diagnostic::error(message));
+        Stop(())
+    }
+
+    #[cold]
+    pub fn fail_at(&mut self, span: Span, message: impl Into<String>) -> Stop {
+        let stop = self.fail(message);
+        self.blame(stop, span, "")
+    }
+
+    /// Adds a place to the error.
+    #[cold]
+    pub fn blame(&mut self, stop: Stop, span: Span, text: &str) -> Stop {
+        let location = self.places.locate(span);
+        self.failure = self.failure.take().map(|error| {
+            let labels = error.labels();
+            if labels.len() >= MAX_LABELS || labels.iter().any(|label| label.location == location) {
+                return error;
+            }
+            error.label(location, text)
+        });
+        stop
+    }
+
+    /// Gives the error a place, if it has none.
+    #[cold]
+    pub fn locate(&mut self, stop: Stop, span: Span) -> Stop {
+        if self
+            .failure
+            .as_ref()
+            .is_some_and(|error| error.labels().is_empty())
+        {
+            self.blame(stop, span, "")
+        } else {
+            stop
+        }
+    }
+
+    /// Adds the definition and the instantiations of a record to the error.
+    #[cold]
+    pub fn blame_record(&mut self, mut stop: Stop, head: &Head) -> Stop {
+        for (index, place) in self.places.chain(head.place).into_iter().enumerate() {
+            stop = self.blame(
+                stop,
+                place.span,
+                if index == 0 {
+                    "in this record"
+                } else {
+                    "instantiated here"
+                },
+            );
+        }
+        stop
+    }
+
+    #[cold]
+    pub fn advise(&mut self, stop: Stop, help: impl Into<String>) -> Stop {
+        self.failure = self.failure.take().map(|error| error.help(help));
+        stop
+    }
+
+    pub fn into_failure(self, _: Stop) -> Diagnostic {
+        self.failure
+            .unwrap_or_else(|| Diagnostic::error("the input was refused"))
+            .after(self.warnings)
+    }
+
+    #[inline]
+    pub fn within(&mut self, count: usize, limit: usize, what: &str) -> Res<()> {
+        if count > limit {
+            Err(self.exceed(limit, what))
+        } else {
+            Ok(())
+        }
+    }
+
+    #[cold]
+    fn exceed(&mut self, limit: usize, what: &str) -> Stop {
+        self.fail(format!("more than {limit} {what}, which is the limit"))
+    }
+
+    pub fn start_statement(&mut self) {
+        self.budget.steps = 0;
+    }
+
+    /// Accounts for work. A step takes some nanoseconds, and allocates a few words at most.
+    #[inline(always)]
+    pub fn charge(&mut self, steps: usize) -> Res<()> {
+        self.budget.credit -= steps as isize;
+        if self.budget.credit < 0 {
+            self.audit()
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Accounts for memory that is kept outside the store's tables.
+    pub fn retain(&mut self, bytes: usize) -> Res<()> {
+        self.budget.retained += bytes;
+        self.charge(bytes / 8)
+    }
+
+    /// Makes the next step fail.
+    pub fn exhaust(&mut self) {
+        self.budget.credit = -(limits::STEPS as isize);
+    }
+
+    pub fn release(&mut self, bytes: usize) {
+        self.budget.retained = self.budget.retained.saturating_sub(bytes);
+    }
+
+    #[cold]
+    fn audit(&mut self) -> Res<()> {
+        self.budget.steps += (INSTALMENT - self.budget.credit) as usize;
+        self.budget.credit = INSTALMENT;
+        self.within(
+            self.budget.steps,
+            limits::STEPS,
+            "steps of evaluation in one statement",
+        )?;
+        self.within(
+            self.bytes() + self.budget.retained,
+            limits::MEMORY_BYTES,
+            "bytes of records and values",
+        )
+    }
+}

@@ -1,0 +1,88 @@
+//! The tables that hold every name, type, value and record. Everything is an index into one of them.
+
+mod bits;
+mod failure;
+mod layout;
+mod nodes;
+mod op;
+mod places;
+mod records;
+mod strings;
+mod table;
+mod text;
+mod types;
+mod value;
+
+use rustc_hash::FxHashMap;
+
+pub use bits::Run;
+pub use failure::{Res, Stop};
+pub use layout::{Declaration, Layout};
+pub use nodes::{Node, Stamp};
+pub use op::Op;
+pub use places::{Origin, OriginId, PlaceId, Span};
+pub use records::{
+    Check, Class, ClassId, Def, DefId, Draft, Head, Name, Parameter, ParentsId, TemplateId,
+    compare_names,
+};
+pub use strings::Sym;
+pub use types::Ty;
+pub use value::{Needs, Summary, Val};
+
+use crate::Diagnostic;
+
+#[derive(Default)]
+pub struct Store {
+    pub strings: strings::Strings,
+    pub nodes: nodes::Nodes,
+    types: types::Types,
+    pub layouts: layout::Layouts,
+    pub places: places::Places,
+
+    pub classes: Vec<Class>,
+    pub class_ids: FxHashMap<Sym, ClassId>,
+    pub templates: Vec<Vec<Parameter>>,
+    parents: Vec<records::Parents>,
+    parent_steps: FxHashMap<(ParentsId, ClassId), ParentsId>,
+    pub defs: Vec<Def>,
+    /// The values of all defs.
+    pub values: Vec<Val>,
+    /// The def that has each number.
+    pub anonymous: Vec<Option<DefId>>,
+    /// Whether some def was given a name that an anonymous one could get.
+    pub imitates_anonymous: bool,
+    serials: u32,
+    /// Top-level `defvar`s and `defset`s.
+    pub globals: FxHashMap<Sym, Val>,
+
+    /// Operands of the nodes that are being built.
+    pub stack: Vec<Val>,
+    pub warnings: Vec<Diagnostic>,
+    pub unused_arguments: Vec<Diagnostic>,
+    budget: failure::Budget,
+    failure: Option<Diagnostic>,
+}
+
+impl Store {
+    pub fn new() -> Self {
+        Self {
+            templates: vec![Vec::new()],
+            parents: vec![records::Parents {
+                direct: Vec::new(),
+                ty: Ty::RECORD,
+            }],
+            ..Self::default()
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        let records = size_of_val(&self.defs[..])
+            + size_of_val(&self.values[..])
+            + size_of_val(&self.stack[..]);
+        records
+            + self.strings.bytes()
+            + self.nodes.bytes()
+            + self.layouts.bytes()
+            + self.places.bytes()
+    }
+}

@@ -1,0 +1,284 @@
+//! Classes, defs, and the drafts that become defs.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+use std::num::NonZeroU32;
+
+use super::{Layout, Op, OriginId, PlaceId, Res, Span, Store, Sym, Ty, Val};
+use crate::limits;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ClassId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct DefId(NonZeroU32);
+
+impl DefId {
+    pub fn new(index: usize) -> Self {
+        Self(NonZeroU32::MIN.saturating_add(index as u32))
+    }
+
+    pub fn index(self) -> usize {
+        self.0.get() as usize - 1
+    }
+}
+
+/// An interned list of direct superclasses. The default is the empty one.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct ParentsId(u32);
+
+impl ParentsId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+pub struct Parents {
+    pub direct: Vec<ClassId>,
+    pub ty: Ty,
+}
+
+/// All of a record but its name and values.
+#[derive(Clone, Copy, Default)]
+pub struct Head {
+    pub layout: Layout,
+    pub parents: ParentsId,
+    pub place: PlaceId,
+    pub origins: OriginId,
+    /// Its rank in the order of creation.
+    pub serial: u32,
+}
+
+/// An `assert`, or without a condition a `dump`.
+#[derive(Clone, Copy)]
+pub struct Check {
+    pub span: Span,
+    pub condition: Option<Val>,
+    pub message: Val,
+}
+
+/// A record whose name and values may still hold variables.
+#[derive(Clone, Default)]
+pub struct Draft {
+    pub name: Val,
+    pub head: Head,
+    pub values: Vec<Val>,
+    pub checks: Vec<Check>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Parameter {
+    pub name: Sym,
+    pub ty: Ty,
+    pub span: Span,
+    pub default: Val,
+    /// Whether `default` may stand in for a missing argument.
+    pub optional: bool,
+    /// The expression that refers to it.
+    pub variable: Val,
+}
+
+/// The template arguments of a class or multiclass.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct TemplateId(pub u32);
+
+pub struct Class {
+    pub name: Sym,
+    pub ty: Ty,
+    pub template: TemplateId,
+    /// Its superclasses, each after its own, and then itself.
+    pub ancestry: Vec<ClassId>,
+    /// Its fields, with those of its superclasses already in terms of its own arguments.
+    pub body: Draft,
+    /// How many of its instantiations are under way.
+    pub active: u32,
+}
+
+#[derive(Clone, Copy)]
+pub enum Name {
+    Given(Sym),
+    /// `anonymous_N`. Most defs have such a name and few are ever asked for it, so it is not interned.
+    Anonymous(u32),
+}
+
+#[derive(Clone, Copy)]
+pub struct Def {
+    pub name: Name,
+    pub head: Head,
+    /// Where its values start in [`Store::values`].
+    pub first: u32,
+}
+
+impl Store {
+    pub fn class_name(&self, class: ClassId) -> &str {
+        self.strings.get(self[class].name)
+    }
+
+    pub fn def_name(&self, def: DefId) -> Cow<'_, str> {
+        match self[def].name {
+            Name::Given(sym) => self.strings.get(sym).into(),
+            Name::Anonymous(number) => format!("anonymous_{number}").into(),
+        }
+    }
+
+    pub fn values_of(&self, def: DefId) -> &[Val] {
+        &self.values[self[def].first as usize..][..self[def].head.layout.len()]
+    }
+
+    /// The def that is known by `name`.
+    #[inline]
+    pub fn def_named(&self, name: Sym) -> Option<DefId> {
+        self.strings[name]
+            .def
+            .or_else(|| self.anonymous_def(self.strings.get(name)))
+    }
+
+    pub fn anonymous_def(&self, name: &str) -> Option<DefId> {
+        let digits = name.strip_prefix("anonymous_")?;
+        let canonical = digits == "0" || !digits.starts_with(['0', '+']);
+        *self
+            .anonymous
+            .get(digits.parse::<usize>().ok().filter(|_| canonical)?)?
+    }
+
+    /// Whether `def` is complete, and can be found by its name.
+    pub fn is_published(&self, def: DefId) -> bool {
+        Some(def)
+            == match self[def].name {
+                Name::Given(sym) => self.strings[sym].def,
+                Name::Anonymous(number) => self.anonymous[number as usize],
+            }
+    }
+
+    pub fn published_defs(&self) -> impl Iterator<Item = DefId> {
+        (0..self.defs.len())
+            .map(DefId::new)
+            .filter(|&def| self.is_published(def))
+    }
+
+    pub fn next_serial(&mut self) -> u32 {
+        self.serials = self.serials.wrapping_add(1);
+        self.serials
+    }
+
+    /// A number that no anonymous record has.
+    pub fn next_anonymous(&mut self) -> u32 {
+        loop {
+            let number = self.anonymous.len() as u32;
+            self.anonymous.push(None);
+            let taken = |store: &Self| {
+                store
+                    .strings
+                    .find(&format!("anonymous_{number}"))
+                    .is_some_and(|sym| store.strings[sym].def.is_some())
+            };
+            if !(self.imitates_anonymous && taken(self)) {
+                return number;
+            }
+        }
+    }
+
+    /// A name for a new anonymous `def` or `defm`.
+    pub fn anonymous_name(&mut self) -> Res<Val> {
+        let number = self.next_anonymous();
+        self.node(Op::Anonymous, Ty::STRING, &[Val::index(number as usize)])
+    }
+
+    /// `parents`, and then `class`.
+    pub fn add_parent(&mut self, parents: ParentsId, class: ClassId) -> Res<ParentsId> {
+        if let Some(&known) = self.parent_steps.get(&(parents, class)) {
+            return Ok(known);
+        }
+        if self.derives(&self[parents].direct, class) {
+            return Err(self.fail(format!(
+                "`{}` is already a superclass",
+                self.class_name(class)
+            )));
+        }
+        let direct = [&self[parents].direct[..], &[class]].concat();
+        self.within(
+            direct.iter().map(|&class| self[class].ancestry.len()).sum(),
+            limits::SUPERCLASSES,
+            "superclasses",
+        )?;
+        self.retain(3 * size_of_val(&direct[..]))?;
+        let ty = self.record_type(direct.clone());
+        let id = ParentsId(self.parents.len() as u32);
+        self.parents.push(Parents { direct, ty });
+        self.parent_steps.insert((parents, class), id);
+        Ok(id)
+    }
+
+    /// All superclasses, each after its own.
+    pub fn superclasses(&self, parents: ParentsId) -> impl Iterator<Item = ClassId> {
+        self[parents]
+            .direct
+            .iter()
+            .flat_map(|&class| self[class].ancestry.iter().copied())
+    }
+
+    /// The type of the field `name` of `record`.
+    pub fn member_type(&self, record: Val, name: Sym) -> Option<Ty> {
+        let declared = |layout| {
+            Some(
+                self.layouts
+                    .declaration(layout, self.slot(layout, name)?)
+                    .ty,
+            )
+        };
+        match record.as_def() {
+            Some(def) => declared(self[def].head.layout),
+            None => self
+                .classes_of(self.type_of(record)?)?
+                .iter()
+                .find_map(|&class| declared(self[class].body.head.layout)),
+        }
+    }
+}
+
+/// The order of LLVM's lists of records: by name, with a longer run of digits after a shorter one.
+pub fn compare_names(a: &str, b: &str) -> Ordering {
+    let (a, b) = (a.as_bytes(), b.as_bytes());
+    let shared = std::iter::zip(a, b).take_while(|(a, b)| a == b).count();
+    let digits = |name: &[u8]| {
+        name[shared..]
+            .iter()
+            .take_while(|byte| byte.is_ascii_digit())
+            .count()
+    };
+    let (digits_a, digits_b) = (digits(a), digits(b));
+    let in_number =
+        digits_a.min(digits_b) > 0 || a[..shared].last().is_some_and(u8::is_ascii_digit);
+    if in_number {
+        digits_a.cmp(&digits_b)
+    } else {
+        Ordering::Equal
+    }
+    .then_with(|| a[shared..].cmp(&b[shared..]))
+}
+
+macro_rules! index_by {
+    ($id:ident, $table:ident, $item:ty, $index:expr) => {
+        impl std::ops::Index<$id> for Store {
+            type Output = $item;
+
+            #[inline]
+            fn index(&self, id: $id) -> &$item {
+                &self.$table[$index(id)]
+            }
+        }
+
+        impl std::ops::IndexMut<$id> for Store {
+            #[inline]
+            fn index_mut(&mut self, id: $id) -> &mut $item {
+                &mut self.$table[$index(id)]
+            }
+        }
+    };
+}
+
+index_by!(ClassId, classes, Class, |id: ClassId| id.0 as usize);
+index_by!(DefId, defs, Def, DefId::index);
+index_by!(ParentsId, parents, Parents, ParentsId::index);
+index_by!(TemplateId, templates, Vec<Parameter>, |id: TemplateId| id.0
+    as usize);

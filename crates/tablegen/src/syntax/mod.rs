@@ -1,0 +1,217 @@
+//! Parses statements and carries each out at once, as what a name means depends on those before it.
+
+mod bodies;
+mod iterators;
+mod lexer;
+mod operators;
+mod scanner;
+mod scopes;
+mod sources;
+mod statements;
+mod suffixes;
+mod templates;
+mod token;
+mod values;
+
+use std::path::Path;
+
+use rustc_hash::FxHashMap;
+
+use self::lexer::Lexer;
+use self::token::{Keyword, Token};
+use crate::eval::{Entry, Evaluator, Let, Moment};
+use crate::store::{
+    ClassId, Draft, Op, OriginId, Res, Span, Stop, Store, Sym, TemplateId, Ty, Val,
+};
+use crate::{Options, limits};
+
+/// The record whose superclasses or body are being parsed.
+enum OpenRecord {
+    Class(ClassId),
+    Def(Draft),
+}
+
+struct Multiclass {
+    template: TemplateId,
+    span: Span,
+    entries: Vec<Entry>,
+}
+
+struct Parser<'a> {
+    eval: &'a mut Evaluator,
+    lexer: Lexer<'a>,
+    token: Token,
+    span: Span,
+    previous: Span,
+    depth: usize,
+
+    /// The symbol `NAME`.
+    name_sym: Sym,
+    scopes: scopes::Scopes,
+    aliases: FxHashMap<Sym, Ty>,
+    multiclasses: FxHashMap<Sym, Multiclass>,
+
+    record: Option<OpenRecord>,
+    /// The multiclass being defined, and its `NAME`.
+    multiclass: Option<(Sym, Val)>,
+    /// The entries so far of each enclosing `foreach` and `if`.
+    loop_bodies: Vec<Vec<Entry>>,
+    lets: Vec<Let>,
+    let_origins: OriginId,
+    /// The `!foreach`, `!filter` and `!foldl` bodies that enclose the token.
+    iterators: usize,
+}
+
+/// Reads a file into the evaluator's store.
+pub fn parse(eval: &mut Evaluator, path: &Path, options: &Options) -> Res<()> {
+    let mut parser = Parser {
+        lexer: Lexer::new(&mut eval.store, path, options)?,
+        name_sym: eval.store.strings.intern("NAME"),
+        eval,
+        token: Token::End,
+        span: Span::default(),
+        previous: Span::default(),
+        depth: 0,
+        scopes: scopes::Scopes::default(),
+        aliases: FxHashMap::default(),
+        multiclasses: FxHashMap::default(),
+        record: None,
+        multiclass: None,
+        loop_bodies: Vec::new(),
+        lets: Vec::new(),
+        let_origins: OriginId::default(),
+        iterators: 0,
+    };
+    parser
+        .file()
+        .map_err(|stop| parser.eval.store.locate(stop, parser.previous))
+}
+
+impl Parser<'_> {
+    fn file(&mut self) -> Res<()> {
+        self.advance()?;
+        while self.token != Token::End {
+            self.statement()?;
+        }
+        Ok(())
+    }
+
+    fn store(&mut self) -> &mut Store {
+        &mut self.eval.store
+    }
+
+    fn spelling(&self, name: Sym) -> &str {
+        self.eval.store.strings.get(name)
+    }
+
+    /// Moves past the token, and returns its span.
+    fn advance(&mut self) -> Res<Span> {
+        self.previous = self.span;
+        (self.token, self.span) = self.lexer.next(&mut self.eval.store)?;
+        Ok(self.previous)
+    }
+
+    /// From `start` to the last token that was consumed.
+    fn since(&self, start: Span) -> Span {
+        start.to(self.previous)
+    }
+
+    #[inline]
+    fn at(&self, punct: u8) -> bool {
+        matches!(self.token, Token::Punct(found) if found == punct)
+    }
+
+    #[inline]
+    fn eat(&mut self, punct: u8) -> Res<bool> {
+        if self.at(punct) {
+            self.advance().map(|_| true)
+        } else {
+            Ok(false)
+        }
+    }
+
+    fn eat_keyword(&mut self, keyword: Keyword) -> Res<bool> {
+        if self.token == Token::Keyword(keyword) {
+            self.advance().map(|_| true)
+        } else {
+            Ok(false)
+        }
+    }
+
+    #[inline]
+    fn expect(&mut self, punct: u8) -> Res<()> {
+        if self.eat(punct)? {
+            Ok(())
+        } else {
+            Err(self.expected(&format!("`{}`", char::from(punct))))
+        }
+    }
+
+    fn name(&mut self, what: &str) -> Res<(Sym, Span)> {
+        match self.token {
+            Token::Name(name) => Ok((name, self.advance()?)),
+            _ => Err(self.expected(what)),
+        }
+    }
+
+    #[cold]
+    fn expected(&mut self, what: &str) -> Stop {
+        let found = match self.token {
+            Token::End => "the end of the file".to_owned(),
+            Token::String(_) => "a string".to_owned(),
+            Token::Code(_) => "a code block".to_owned(),
+            _ => format!("`{}`", self.eval.store.places.locate(self.span).text()),
+        };
+        self.fail(self.span, format!("expected {what}, found {found}"))
+    }
+
+    #[cold]
+    fn fail(&mut self, span: Span, message: impl Into<String>) -> Stop {
+        self.eval.store.fail_at(span, message)
+    }
+
+    #[cold]
+    fn wrong_type(&mut self, span: Span, wanted: &str, value: Val) -> Stop {
+        self.fail(
+            span,
+            format!(
+                "expected {wanted}, found {}",
+                self.eval.store.describe(value)
+            ),
+        )
+    }
+
+    /// Gives an error in `result` a place, if it has none.
+    #[inline]
+    fn placed<T>(&mut self, span: Span, result: Res<T>) -> Res<T> {
+        result.map_err(|stop| self.eval.store.locate(stop, span))
+    }
+
+    /// Runs `parse` one level of nesting deeper.
+    #[inline]
+    fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Res<T>) -> Res<T> {
+        let (start, depth) = (self.span, self.depth);
+        self.depth += 1;
+        let result = self
+            .store()
+            .within(depth, limits::NESTING, "levels of nesting")
+            .and_then(|()| parse(self));
+        self.depth = depth;
+        self.placed(
+            if result.is_ok() || self.span == start {
+                start
+            } else {
+                self.since(start)
+            },
+            result,
+        )
+    }
+
+    fn moment(&self) -> Moment {
+        Moment::parsing(self.record.is_some())
+    }
+
+    fn apply(&mut self, op: Op, ty: Ty, operands: &[Val]) -> Res<Val> {
+        self.eval.apply(op, ty, operands, self.moment())
+    }
+}
