@@ -1,1 +1,18 @@
 //! Decodes, encodes and prints machine instructions.
+
+mod error;
+mod inst;
+mod isa;
+mod style;
+mod text;
+pub mod x86;
+
+pub use error::{DecodeError, EncodeError};
+pub use exegete_model::{
+    Arch, ClassId, Cpu, Feature, FeatureId, FeatureSet, Flags, Opcode, OpcodeId, OperandInfo,
+    OperandKind, Pack, PackError, Reg, RegClass, Register,
+};
+pub use inst::{Inst, Operand, Prefixes};
+pub use isa::Isa;
+pub use style::{Style, Syntax};
+pub use text::Text;

@@ -1,0 +1,216 @@
+//! A line of assembly, built with no allocation.
+
+use std::fmt;
+
+use exegete_model::container::Span;
+use exegete_model::schema::STRING_PADDING as BLOCK;
+
+/// The text of one instruction. It holds 255 bytes, more than any instruction needs.
+///
+/// Text is appended in blocks of a fixed size, of which only the start is kept: that takes no
+/// branch on the length.
+#[derive(Clone)]
+pub struct Text {
+    bytes: [u8; 256 + BLOCK],
+    len: u8,
+}
+
+impl Default for Text {
+    #[inline]
+    fn default() -> Self {
+        Self {
+            bytes: [0; 256 + BLOCK],
+            len: 0,
+        }
+    }
+}
+
+impl Text {
+    /// The text, as ASCII.
+    #[inline]
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes[..self.len.into()]
+    }
+
+    /// The text.
+    #[inline]
+    pub fn as_str(&self) -> &str {
+        str::from_utf8(self.as_bytes()).unwrap_or_default()
+    }
+
+    /// Empties it, and gives the means to write it anew.
+    #[inline]
+    pub(crate) fn rewrite(&mut self) -> Writer<'_> {
+        Writer { text: self, len: 0 }
+    }
+}
+
+impl fmt::Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl fmt::Debug for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_str().fmt(f)
+    }
+}
+
+/// Appends to a [`Text`]. It keeps the length apart, so that the length can stay in a register.
+pub(crate) struct Writer<'a> {
+    text: &'a mut Text,
+    len: u8,
+}
+
+impl Drop for Writer<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.text.len = self.len;
+    }
+}
+
+impl Writer<'_> {
+    /// Appends the first `len` bytes of `block`.
+    #[inline(always)]
+    pub fn block<const N: usize>(&mut self, block: &[u8; N], len: usize) {
+        self.text.bytes[self.len.into()..][..N].copy_from_slice(block);
+        self.len = self.len.wrapping_add(len as u8);
+    }
+
+    /// Appends all of `bytes`.
+    #[inline(always)]
+    pub fn bytes<const N: usize>(&mut self, bytes: &[u8; N]) {
+        self.block(bytes, N);
+    }
+
+    /// Appends `bytes` if `condition` holds, with no branch.
+    #[inline(always)]
+    pub fn bytes_if<const N: usize>(&mut self, condition: bool, bytes: &[u8; N]) {
+        self.block(bytes, usize::from(condition) * N);
+    }
+
+    /// Appends text of any length.
+    #[inline]
+    pub fn str(&mut self, text: &str) {
+        text.bytes().for_each(|byte| self.bytes(&[byte]));
+    }
+
+    /// Appends a span of a pack's strings.
+    #[inline(always)]
+    pub fn span(&mut self, strings: &[u8], span: Span) {
+        match strings
+            .get(span.start()..)
+            .and_then(<[u8]>::first_chunk::<BLOCK>)
+        {
+            Some(block) if span.len() <= BLOCK => self.block(block, span.len()),
+            _ => self.str(span.text(strings)),
+        }
+    }
+
+    /// Appends a number with its sign, in decimal or as `0x1f`.
+    #[inline(always)]
+    pub fn signed(&mut self, value: i64, hex: bool) {
+        self.bytes_if(value < 0, b"-");
+        self.unsigned(value.unsigned_abs(), hex);
+    }
+
+    /// Appends a number, in decimal or as `0x1f`.
+    #[inline(always)]
+    pub fn unsigned(&mut self, value: u64, hex: bool) {
+        if hex {
+            self.hex(value)
+        } else {
+            self.decimal(value)
+        }
+    }
+
+    /// Appends a number as `0x1f`.
+    #[inline(always)]
+    pub fn hex(&mut self, value: u64) {
+        self.bytes(b"0x");
+        let (high, low) = ((value >> 32) as u32, value as u32);
+        if high == 0 {
+            self.digits(hex_digits(low));
+        } else {
+            self.digits(hex_digits(high));
+            self.bytes(&ascii(hex_digits(low)).to_le_bytes());
+        }
+    }
+
+    /// Appends a number in decimal.
+    #[inline(always)]
+    pub fn decimal(&mut self, value: u64) {
+        const GROUP: u64 = 100_000_000;
+        if value < GROUP {
+            return self.digits(decimal_digits(value));
+        }
+        let (top, middle) = (value / GROUP / GROUP, value / GROUP % GROUP);
+        if top == 0 {
+            self.digits(decimal_digits(middle));
+        } else {
+            self.digits(decimal_digits(top));
+            self.bytes(&ascii(decimal_digits(middle)).to_le_bytes());
+        }
+        self.bytes(&ascii(decimal_digits(value % GROUP)).to_le_bytes());
+    }
+
+    /// Appends eight digits, without their leading zeros.
+    #[inline(always)]
+    fn digits(&mut self, digits: u64) {
+        let zeros = (digits | 1 << 56).trailing_zeros() / 8;
+        self.block(
+            &(ascii(digits) >> (8 * zeros)).to_le_bytes(),
+            8 - zeros as usize,
+        );
+    }
+}
+
+const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
+
+/// The characters of eight digits, each in one byte.
+#[inline(always)]
+fn ascii(digits: u64) -> u64 {
+    let letters = (digits + 6 * EACH_BYTE) >> 4 & EACH_BYTE;
+    digits + u64::from(b'0') * EACH_BYTE + letters * u64::from(b'a' - b'9' - 1)
+}
+
+/// Eight hexadecimal digits, one in each byte, the most significant in the lowest.
+#[inline(always)]
+fn hex_digits(value: u32) -> u64 {
+    let value = u64::from(value);
+    let value = (value | value << 16) & 0x0000_ffff_0000_ffff;
+    let value = (value | value << 8) & 0x00ff_00ff_00ff_00ff;
+    ((value | value << 4) & (0xf * EACH_BYTE)).swap_bytes()
+}
+
+/// The eight decimal digits of a number below 10^8, laid out as by [`hex_digits`]. Each step
+/// divides all lanes at once, by multiplying with a reciprocal.
+#[inline(always)]
+fn decimal_digits(value: u64) -> u64 {
+    let fours = (value / 10_000) | (value % 10_000) << 32;
+    let hundreds = (fours * 10_486) >> 20 & 0x0000_007f_0000_007f;
+    let twos = hundreds | (fours - 100 * hundreds) << 16;
+    let tens = (twos * 103) >> 10 & 0x000f_000f_000f_000f;
+    tens | (twos - 10 * tens) << 8
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_print_as_the_standard_library_prints_them() {
+        let powers = (0..20).map(|n| 10u64.pow(n)).chain((0..64).map(|n| 1 << n));
+        let edges = powers.flat_map(|power| [power - 1, power, power + power / 3]);
+        let mut text = Text::default();
+        for value in (0..20_000).chain(edges).chain([u64::MAX]) {
+            text.rewrite().unsigned(value, false);
+            assert_eq!(text.as_str(), value.to_string());
+            text.rewrite().unsigned(value, true);
+            assert_eq!(text.as_str(), format!("{value:#x}"));
+        }
+        text.rewrite().signed(i64::MIN, false);
+        assert_eq!(text.as_str(), i64::MIN.to_string());
+    }
+}

@@ -1,0 +1,33 @@
+//! Registers to and from the numbers that instructions hold.
+
+use exegete_model::container::Container;
+use exegete_model::x86::{BANKS, Bank, BankRow};
+use exegete_model::{PackError, Reg};
+
+/// Places in [`Bank::Address`]. The 32-bit register follows each.
+pub(super) const RIP: u8 = 0;
+pub(super) const RIZ: u8 = 2;
+
+/// The prefix bytes of the segment registers, by their numbers.
+pub(super) const SEGMENT_PREFIXES: [u8; 6] = [0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65];
+
+#[derive(Clone, Copy)]
+pub(super) struct Banks(&'static [BankRow; 32]);
+
+impl Banks {
+    pub fn new(container: Container<'static>) -> Result<Self, PackError> {
+        container.single(BANKS).map(Self)
+    }
+
+    /// The register with this number, or [`Reg::NONE`].
+    #[inline(always)]
+    pub fn register(self, bank: Bank, number: u8) -> Reg {
+        Reg(self.0[bank as usize][usize::from(number % 32)].get())
+    }
+
+    /// The lowest number of `reg`, if it is in the bank.
+    pub fn number(self, bank: Bank, reg: Reg) -> Option<u8> {
+        let reg = reg.get()?;
+        (0..32).find(|&number| self.register(bank, number) == reg)
+    }
+}

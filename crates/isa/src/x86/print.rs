@@ -1,0 +1,240 @@
+//! Instructions to AT&T or Intel text, by the pack's templates.
+
+use exegete_model::Pack;
+use exegete_model::schema::Piece;
+use exegete_model::x86::{Attributes, Codec, Comparison};
+
+use super::Engine;
+use crate::text::Writer;
+use crate::{Inst, Prefixes, Reg, Style, Syntax, Text};
+
+const CONDITIONS: [&str; 16] = [
+    "o", "no", "b", "ae", "e", "ne", "be", "a", "s", "ns", "p", "np", "l", "ge", "le", "g",
+];
+
+const FLOAT_COMPARISONS: [&str; 32] = [
+    "eq", "lt", "le", "unord", "neq", "nlt", "nle", "ord", "eq_uq", "nge", "ngt", "false",
+    "neq_oq", "ge", "gt", "true", "eq_os", "lt_oq", "le_oq", "unord_s", "neq_us", "nlt_uq",
+    "nle_uq", "ord_s", "eq_us", "nge_uq", "ngt_uq", "false_os", "neq_os", "ge_oq", "gt_oq",
+    "true_us",
+];
+
+/// The name that a comparison's number has in a mnemonic.
+fn comparison_name(numbering: Comparison, number: i64) -> Option<&'static str> {
+    let names: &[&str] = match numbering {
+        Comparison::Sse => &FLOAT_COMPARISONS[..8],
+        Comparison::Avx => &FLOAT_COMPARISONS,
+        Comparison::Integer => &["eq", "lt", "le", "", "neq", "nlt", "nle"],
+        Comparison::Xop => &["lt", "le", "gt", "ge", "eq", "neq", "false", "true"],
+    };
+    names
+        .get(usize::try_from(number).ok()?)
+        .copied()
+        .filter(|name| !name.is_empty())
+}
+
+impl Engine {
+    #[inline]
+    pub(crate) fn print(
+        &self,
+        pack: &Pack<'_>,
+        inst: &Inst,
+        address: u64,
+        style: Style,
+        text: &mut Text,
+    ) {
+        match style.syntax {
+            Syntax::Att => Printer::<false> {
+                engine: self,
+                pack,
+                inst,
+                style,
+            }
+            .print(address, text),
+            Syntax::Intel => Printer::<true> {
+                engine: self,
+                pack,
+                inst,
+                style,
+            }
+            .print(address, text),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Printer<'a, const INTEL: bool> {
+    engine: &'a Engine,
+    pack: &'a Pack<'a>,
+    inst: &'a Inst,
+    style: Style,
+}
+
+impl<const INTEL: bool> Printer<'_, INTEL> {
+    fn print(self, address: u64, text: &mut Text) {
+        let out = &mut text.rewrite();
+        let Some((head, pieces)) = self.pack.template(self.inst.opcode(), INTEL.into()) else {
+            return;
+        };
+        if !self.inst.prefixes().is_empty() {
+            self.prefixes(out);
+        }
+        out.span(self.pack.strings(), head);
+        for piece in pieces {
+            let at = usize::from(piece.operand);
+            let value = self.inst.value(at);
+            match Codec::from_byte(piece.codec.get() as u8) {
+                Codec::Register => self.name(value, out),
+                Codec::Memory if INTEL => self.intel_memory(at, out),
+                Codec::Memory => self.att_memory(at, out),
+                Codec::PcRelative if self.style.targets => {
+                    out.hex(
+                        address
+                            .wrapping_add(self.inst.size() as u64)
+                            .wrapping_add_signed(value),
+                    );
+                }
+                Codec::Immediate | Codec::PcRelative => out.signed(value, self.style.hex),
+                _ => self.rare_operand(piece, out),
+            }
+            out.span(self.pack.strings(), piece.text);
+        }
+    }
+
+    #[inline(always)]
+    fn prefixes(self, out: &mut Writer<'_>) {
+        let mut prefixes = self.inst.prefixes();
+        if self
+            .pack
+            .opcode(self.inst.opcode())
+            .x86()
+            .is_some_and(|e| e.has(Attributes::LOCK))
+        {
+            prefixes -= Prefixes::LOCK;
+        }
+        out.bytes_if(prefixes.contains(Prefixes::XACQUIRE), b"xacquire ");
+        out.bytes_if(prefixes.contains(Prefixes::XRELEASE), b"xrelease ");
+        out.bytes_if(prefixes.contains(Prefixes::LOCK), b"lock ");
+        out.bytes_if(prefixes.contains(Prefixes::NOTRACK), b"notrack ");
+        out.bytes_if(prefixes.contains(Prefixes::REPNE), b"repne ");
+        out.bytes_if(prefixes.contains(Prefixes::REP), b"rep ");
+        out.bytes_if(prefixes.contains(Prefixes::ADDR32), b"addr32 ");
+    }
+
+    /// The name of a register, with no `%`; nothing for no register.
+    #[inline(always)]
+    fn name(self, reg: i64, out: &mut Writer<'_>) {
+        if let Some(row) = self.engine.registers.get(reg as usize) {
+            out.span(self.pack.strings(), row.asm_name);
+        }
+    }
+
+    #[inline(always)]
+    fn register(self, reg: i64, out: &mut Writer<'_>) {
+        out.bytes_if(!INTEL && reg != 0, b"%");
+        self.name(reg, out);
+    }
+
+    #[inline(always)]
+    fn segment(self, at: usize, out: &mut Writer<'_>) {
+        if self.inst.value(at) != 0 {
+            self.register(self.inst.value(at), out);
+            out.bytes(b":");
+        }
+    }
+
+    #[inline(always)]
+    fn att_memory(self, at: usize, out: &mut Writer<'_>) {
+        let [base, scale, index, displacement] = [0, 1, 2, 3].map(|n| self.inst.value(at + n));
+        self.segment(at + 4, out);
+        if displacement != 0 || base | index == 0 {
+            out.signed(displacement, self.style.hex);
+        }
+        out.bytes_if(base | index != 0, b"(");
+        self.register(base, out);
+        if index != 0 {
+            out.bytes(b",");
+            self.register(index, out);
+            out.bytes_if(scale != 1, &[b',', b'0' + (scale & 15) as u8]);
+        }
+        out.bytes_if(base | index != 0, b")");
+    }
+
+    #[inline(always)]
+    fn intel_memory(self, at: usize, out: &mut Writer<'_>) {
+        let [base, scale, index, displacement] = [0, 1, 2, 3].map(|n| self.inst.value(at + n));
+        self.segment(at + 4, out);
+        out.bytes(b"[");
+        self.name(base, out);
+        if index != 0 {
+            out.bytes_if(base != 0, b" + ");
+            out.bytes_if(scale != 1 || base == 0, &[b'0' + (scale & 15) as u8, b'*']);
+            self.name(index, out);
+        }
+        if base | index == 0 {
+            out.signed(displacement, self.style.hex);
+        } else if displacement != 0 {
+            out.bytes(if displacement < 0 { b" - " } else { b" + " });
+            out.unsigned(displacement.unsigned_abs(), self.style.hex);
+        }
+        out.bytes(b"]");
+    }
+
+    #[inline(always)]
+    fn rare_operand(self, piece: &Piece, out: &mut Writer<'_>) {
+        let at = usize::from(piece.operand);
+        let value = self.inst.value(at);
+        let comparison = || comparison_name(Comparison::from_byte(piece.argument), value);
+        let (open, close) = if INTEL { (b"[", b"]") } else { (b"(", b")") };
+        match Codec::from_byte(piece.codec.get() as u8) {
+            Codec::Byte => out.signed(value & 0xff, self.style.hex),
+            Codec::SourceCondition if value & 14 == 10 => {
+                out.bytes(if value & 1 == 0 { b"t" } else { b"f" })
+            }
+            Codec::Condition | Codec::SourceCondition => out.str(CONDITIONS[value as usize % 16]),
+            Codec::DefaultFlags => {
+                out.bytes(b"{dfv=");
+                for (bit, name) in [(3, b"of"), (2, b"sf"), (1, b"zf"), (0, b"cf")] {
+                    if value >> bit & 1 != 0 {
+                        out.bytes_if((value & 15) >> bit > 1, b",");
+                        out.bytes(name);
+                    }
+                }
+                out.bytes(b"}");
+            }
+            Codec::Rounding => {
+                out.bytes([b"{rn-sae}", b"{rd-sae}", b"{ru-sae}", b"{rz-sae}"][value as usize % 4])
+            }
+            Codec::Stack | Codec::MaskPair => {
+                let register = self.pack.get_register(Reg(value as u16));
+                let digit = b'0' + register.map_or(0, |register| register.encoding() as u8 % 8);
+                match piece.codec == Codec::Stack as u16 {
+                    true => out.bytes(&[b's', b't', b'(', digit, b')']),
+                    false => out.bytes(&[b'k', digit]),
+                }
+            }
+            Codec::Absolute => {
+                self.segment(at + 1, out);
+                out.bytes_if(INTEL, open);
+                out.signed(value, self.style.hex);
+                out.bytes_if(INTEL, close);
+            }
+            codec @ (Codec::SourceIndex | Codec::DestinationIndex) => {
+                match codec {
+                    Codec::SourceIndex => self.segment(at + 1, out),
+                    _ => out.str(if INTEL { "es:" } else { "%es:" }),
+                }
+                out.bytes(open);
+                self.register(value, out);
+                out.bytes(close);
+            }
+            Codec::ComparisonName => out.str(comparison().unwrap_or_default()),
+            Codec::ComparisonNumber if comparison().is_none() => {
+                out.str(if INTEL { ", " } else { "$" });
+                out.signed(value & 0xff, self.style.hex);
+                out.bytes_if(!INTEL, b", ");
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! The architectures that have packs.
+
+use std::fmt;
+
+/// An instruction set, in one mode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Arch {
+    /// x86 in 64-bit mode.
+    X86_64,
+}
+
+impl Arch {
+    /// Every architecture.
+    pub const ALL: &[Self] = &[Self::X86_64];
+
+    /// Its names, the one in target triples first.
+    fn names(self) -> &'static [&'static str] {
+        match self {
+            Self::X86_64 => &["x86_64", "x86-64", "amd64", "x64"],
+        }
+    }
+
+    /// The folder under `llvm/lib/Target` that describes it.
+    pub fn llvm_target(self) -> &'static str {
+        match self {
+            Self::X86_64 => "X86",
+        }
+    }
+
+    /// The `e_machine` of its ELF files.
+    pub fn elf_machine(self) -> u16 {
+        match self {
+            Self::X86_64 => 62,
+        }
+    }
+
+    /// Its name in target triples.
+    pub fn name(self) -> &'static str {
+        self.names()[0]
+    }
+
+    /// The architecture with this name, in any letter case.
+    pub fn from_name(name: &str) -> Option<Self> {
+        let named = |arch: &Self| arch.names().iter().any(|n| n.eq_ignore_ascii_case(name));
+        Self::ALL.iter().copied().find(named)
+    }
+}
+
+impl fmt::Display for Arch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}

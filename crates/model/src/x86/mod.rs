@@ -1,0 +1,7 @@
+//! What only x86 packs hold: encodings, where operands go in them, and the decoder's tables.
+
+mod encoding;
+mod fields;
+
+pub use encoding::*;
+pub use fields::*;
