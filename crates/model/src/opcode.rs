@@ -102,6 +102,12 @@ impl<'a> Opcode<'a> {
         self.pack.string(self.row.mnemonic)
     }
 
+    /// What LLVM's `getMnemonic` gives: its assembly string in the default syntax up to the first
+    /// operand, blanks and all, such as `"movq\t"`, `"jmpq\t*"` or `"cmov"`.
+    pub fn asm_start(self) -> &'a str {
+        self.pack.string(self.row.asm_start)
+    }
+
     /// What it does.
     #[inline]
     pub fn flags(self) -> Flags {

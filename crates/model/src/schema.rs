@@ -61,6 +61,8 @@ rows! {
         pub name: Span,
         /// The mnemonic.
         pub mnemonic: Span,
+        /// Its assembly string up to the first operand.
+        pub asm_start: Span,
         /// The required features: see [`OR_NEXT`] and [`ABSENT`].
         pub features: Span,
         /// An index into [`SHAPES`].
