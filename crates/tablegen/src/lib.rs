@@ -66,7 +66,7 @@ pub fn load(path: impl AsRef<Path>, options: &Options) -> Result<Records> {
     let read = || {
         let mut eval = eval::Evaluator::new();
         match syntax::parse(&mut eval, path, options) {
-            Ok(()) => Ok(Records::new(eval.store)),
+            Ok(()) => Ok(Records { store: eval.store }),
             Err(stop) => Err(eval.store.into_failure(stop)),
         }
     };

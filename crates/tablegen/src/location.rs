@@ -3,23 +3,32 @@
 use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+
+/// Line numbers are counted from the nearest multiple of this many bytes.
+const BLOCK: usize = 1024;
 
 /// The path and text of one file.
 pub struct SourceFile {
     path: PathBuf,
     text: String,
-    line_starts: OnceLock<Vec<usize>>,
+    /// The line breaks before each block.
+    breaks: Vec<usize>,
+}
+
+fn count_breaks(text: &[u8]) -> usize {
+    memchr::memchr_iter(b'\n', text).count()
 }
 
 impl SourceFile {
     /// Wraps text that was read from `path`.
     pub fn new(path: impl Into<PathBuf>, text: impl Into<String>) -> Arc<Self> {
-        Arc::new(Self {
-            path: path.into(),
-            text: text.into(),
-            line_starts: OnceLock::new(),
-        })
+        let (path, text): (_, String) = (path.into(), text.into());
+        let mut breaks = vec![0];
+        for block in text.as_bytes().chunks_exact(BLOCK) {
+            breaks.push(breaks[breaks.len() - 1] + count_breaks(block));
+        }
+        Arc::new(Self { path, text, breaks })
     }
 
     /// The path as it was opened: an include directory joined with the included name.
@@ -30,13 +39,6 @@ impl SourceFile {
     /// The whole text, with any byte-order mark and carriage returns, so that offsets are the file's.
     pub fn text(&self) -> &str {
         &self.text
-    }
-
-    fn line_starts(&self) -> &[usize] {
-        self.line_starts.get_or_init(|| {
-            let breaks = memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|at| at + 1);
-            std::iter::once(0).chain(breaks).collect()
-        })
     }
 }
 
@@ -88,14 +90,21 @@ impl Location {
 
     /// The line on which the range starts, from 1.
     pub fn line(&self) -> usize {
-        self.file
-            .line_starts()
-            .partition_point(|&start| start <= self.range.start)
+        let block = self.range.start / BLOCK;
+        1 + self.file.breaks[block]
+            + count_breaks(&self.file.text.as_bytes()[block * BLOCK..self.range.start])
     }
 
     /// The column at which the range starts, in bytes from 1.
     pub fn column(&self) -> usize {
-        self.range.start - self.file.line_starts()[self.line() - 1] + 1
+        let before = &self.file.text[..self.range.start];
+        before
+            .rsplit('\n')
+            .next()
+            .unwrap_or(before)
+            .trim_start_matches('\u{FEFF}')
+            .len()
+            + 1
     }
 }
 

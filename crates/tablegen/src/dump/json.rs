@@ -6,7 +6,7 @@ use std::io;
 use rustc_hash::FxHashMap;
 
 use super::{Sink, short_places, stream};
-use crate::store::{Layout, Op, Run, Store, Val};
+use crate::store::{Layout, Op, Run, Store, Ty, Val};
 use crate::{Record, Records};
 
 /// Escapes what is written through it for a JSON string.
@@ -161,7 +161,7 @@ fn write_value(out: &mut Sink, store: &Store, value: Val) -> fmt::Result {
         return store.write_value(out, value);
     } else if let Some(def) = value.as_def() {
         out.write_str("{\"def\":")?;
-        string(out, &store.def_name(def))?;
+        string(out, store.def_name(def))?;
         out.write_str(",\"kind\":\"def\"")?;
         return finish_object(out, None, |out| store.write_value(out, value));
     }
@@ -214,10 +214,7 @@ fn write_bit(out: &mut Sink, store: &Store, bit: Run) -> fmt::Result {
     if let Some(known) = bit.known(0) {
         return out.write_char(if known { '1' } else { '0' });
     }
-    if store
-        .type_of(bit.source)
-        .is_none_or(|ty| ty == crate::store::Ty::BIT)
-    {
+    if store.type_of(bit.source).is_none_or(|ty| ty == Ty::BIT) {
         return write_value(out, store, bit.source);
     }
     let variable = variable_name(store, bit.source);

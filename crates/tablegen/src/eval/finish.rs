@@ -66,7 +66,7 @@ impl Evaluator {
         if open || !checks.is_empty() {
             self.settle(def, Val::NONE, checks)?;
         }
-        self.publish(def);
+        self.store.publish(def);
         Ok(def)
     }
 
@@ -132,21 +132,6 @@ impl Evaluator {
         Ok(open)
     }
 
-    fn publish(&mut self, def: DefId) {
-        match self.store[def].name {
-            Name::Given(name) => {
-                self.store.imitates_anonymous |= self
-                    .store
-                    .strings
-                    .get(name)
-                    .strip_prefix("anonymous_")
-                    .is_some_and(|rest| rest.parse::<u32>().is_ok());
-                self.store.strings[name].def = Some(def);
-            }
-            Name::Anonymous(number) => self.store.anonymous[number as usize] = Some(def),
-        }
-    }
-
     /// Makes a def of a draft that waits for no arguments or loops.
     pub(super) fn define(&mut self, draft: Draft) -> Res<()> {
         let name = self.final_name(&draft)?;
@@ -165,13 +150,13 @@ impl Evaluator {
             self.store.retain(size_of::<Val>())?;
             self.collectors[index].defs.push(Val::def(def));
         }
-        self.publish(def);
+        self.store.publish(def);
         Ok(())
     }
 
     fn final_name(&mut self, draft: &Draft) -> Res<Name> {
         if let Some(&[number]) = self.store.operands_if(draft.name, Op::Anonymous) {
-            let is_free = self.store.anonymous[number.to_index()].is_none();
+            let is_free = self.store.anonymous.defs[number.to_index()].is_none();
             return Ok(Name::Anonymous(if is_free {
                 number.to_index() as u32
             } else {

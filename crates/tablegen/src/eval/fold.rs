@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::{Evaluator, Moment};
-use crate::store::{DefId, Op, Res, Sym, Ty, Val, compare_names};
+use crate::store::{DefId, Name, Op, Res, Stop, Sym, Ty, Val, compare_names};
 
 /// The result of an operator, or `None` while its operands do not decide it.
 pub(super) type Folded = Res<Option<Val>>;
@@ -191,7 +191,10 @@ impl Evaluator {
                 return self.name_as_string(def).map(Some);
             }
             if let Some(number) = self.store.number(value) {
-                return self.store.string(&number.to_string()).map(Some);
+                return self
+                    .store
+                    .string(itoa::Buffer::new().format(number))
+                    .map(Some);
             }
         } else if let Some(name) = value
             .as_sym()
@@ -209,17 +212,15 @@ impl Evaluator {
         self.convert(value, to)
     }
 
-    fn name_as_string(&mut self, def: DefId) -> Res<Val> {
+    pub(super) fn name_as_string(&mut self, def: DefId) -> Res<Val> {
         match self.store[def].name {
-            crate::store::Name::Given(name) => Ok(Val::string(name)),
-            crate::store::Name::Anonymous(number) => {
-                self.store.string(&format!("anonymous_{number}"))
-            }
+            Name::Given(name) => Ok(Val::string(name)),
+            Name::Anonymous(number) => self.store.anonymous_string(number),
         }
     }
 
     #[cold]
-    pub(super) fn wrong_record(&mut self, value: Val, wanted: Ty) -> crate::store::Stop {
+    pub(super) fn wrong_record(&mut self, value: Val, wanted: Ty) -> Stop {
         self.store.fail(format!(
             "expected a `{}`, found {}",
             self.store.type_name(wanted),
@@ -233,11 +234,10 @@ impl Evaluator {
         let mut defs = Vec::new();
         for def in self
             .store
-            .published_defs()
-            .filter(|&def| self.def_is_a(def, wanted))
+            .defs_of(|parents| self.store.is_a(parents.ty, wanted))
             .collect::<Vec<_>>()
         {
-            let name = self.store.def_name(def).into_owned();
+            let name = self.store.def_name(def).to_owned();
             if self.matches(&name, pattern)? {
                 defs.push((name, Val::def(def)));
             }

@@ -386,14 +386,15 @@ impl Evaluator {
 
     #[cold]
     fn resolve_anonymous(&mut self, value: Val, node: Node, stage: &Stage) -> Res<Val> {
-        let name = match stage.bound {
+        match stage.bound {
             Bound::Fields {
                 def,
                 provisional_name,
                 ..
-            } if provisional_name == value => self.store.def_name(def).into_owned(),
-            _ => format!("anonymous_{}", self.store.nodes.operand(node, 0).to_index()),
-        };
-        self.store.string(&name)
+            } if provisional_name == value => self.name_as_string(def),
+            _ => self
+                .store
+                .anonymous_string(self.store.nodes.operand(node, 0).to_index() as u32),
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! The tables that hold every name, type, value and record. Everything is an index into one of them.
 
+mod anonymous;
 mod bits;
 mod failure;
 mod layout;
@@ -47,10 +48,7 @@ pub struct Store {
     pub defs: Vec<Def>,
     /// The values of all defs.
     pub values: Vec<Val>,
-    /// The def that has each number.
-    pub anonymous: Vec<Option<DefId>>,
-    /// Whether some def was given a name that an anonymous one could get.
-    pub imitates_anonymous: bool,
+    pub anonymous: anonymous::Anonymous,
     serials: u32,
     /// Top-level `defvar`s and `defset`s.
     pub globals: FxHashMap<Sym, Val>,
@@ -70,6 +68,7 @@ impl Store {
             parents: vec![records::Parents {
                 direct: Vec::new(),
                 ty: Ty::RECORD,
+                defs: Vec::new(),
             }],
             ..Self::default()
         }
@@ -80,6 +79,7 @@ impl Store {
             + size_of_val(&self.values[..])
             + size_of_val(&self.stack[..]);
         records
+            + self.anonymous.bytes()
             + self.strings.bytes()
             + self.nodes.bytes()
             + self.layouts.bytes()

@@ -1,6 +1,5 @@
 //! Classes, defs, and the drafts that become defs.
 
-use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::num::NonZeroU32;
 
@@ -27,15 +26,11 @@ impl DefId {
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct ParentsId(u32);
 
-impl ParentsId {
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
 pub struct Parents {
     pub direct: Vec<ClassId>,
     pub ty: Ty,
+    /// The complete defs that have these superclasses.
+    pub defs: Vec<DefId>,
 }
 
 /// All of a record but its name and values.
@@ -114,10 +109,10 @@ impl Store {
         self.strings.get(self[class].name)
     }
 
-    pub fn def_name(&self, def: DefId) -> Cow<'_, str> {
+    pub fn def_name(&self, def: DefId) -> &str {
         match self[def].name {
-            Name::Given(sym) => self.strings.get(sym).into(),
-            Name::Anonymous(number) => format!("anonymous_{number}").into(),
+            Name::Given(sym) => self.strings.get(sym),
+            Name::Anonymous(number) => self.anonymous.name(number),
         }
     }
 
@@ -130,30 +125,28 @@ impl Store {
     pub fn def_named(&self, name: Sym) -> Option<DefId> {
         self.strings[name]
             .def
-            .or_else(|| self.anonymous_def(self.strings.get(name)))
+            .or_else(|| self.anonymous.def(self.strings.get(name)))
     }
 
-    pub fn anonymous_def(&self, name: &str) -> Option<DefId> {
-        let digits = name.strip_prefix("anonymous_")?;
-        let canonical = digits == "0" || !digits.starts_with(['0', '+']);
-        *self
-            .anonymous
-            .get(digits.parse::<usize>().ok().filter(|_| canonical)?)?
+    /// The complete defs whose superclasses are `wanted`.
+    pub fn defs_of(&self, wanted: impl Fn(&Parents) -> bool) -> impl Iterator<Item = DefId> {
+        self.parents
+            .iter()
+            .filter(move |parents| !parents.defs.is_empty() && wanted(parents))
+            .flat_map(|parents| parents.defs.iter().copied())
     }
 
-    /// Whether `def` is complete, and can be found by its name.
-    pub fn is_published(&self, def: DefId) -> bool {
-        Some(def)
-            == match self[def].name {
-                Name::Given(sym) => self.strings[sym].def,
-                Name::Anonymous(number) => self.anonymous[number as usize],
+    /// Makes a complete def known by its name and its classes.
+    pub fn publish(&mut self, def: DefId) {
+        match self[def].name {
+            Name::Given(name) => {
+                self.anonymous.imitated |= self.anonymous.could_be(self.strings.get(name));
+                self.strings[name].def = Some(def);
             }
-    }
-
-    pub fn published_defs(&self) -> impl Iterator<Item = DefId> {
-        (0..self.defs.len())
-            .map(DefId::new)
-            .filter(|&def| self.is_published(def))
+            Name::Anonymous(number) => self.anonymous.defs[number as usize] = Some(def),
+        }
+        let parents = self[def].head.parents;
+        self[parents].defs.push(def);
     }
 
     pub fn next_serial(&mut self) -> u32 {
@@ -164,18 +157,23 @@ impl Store {
     /// A number that no anonymous record has.
     pub fn next_anonymous(&mut self) -> u32 {
         loop {
-            let number = self.anonymous.len() as u32;
-            self.anonymous.push(None);
-            let taken = |store: &Self| {
-                store
-                    .strings
-                    .find(&format!("anonymous_{number}"))
-                    .is_some_and(|sym| store.strings[sym].def.is_some())
+            let number = self.anonymous.next();
+            let taken = || {
+                self.strings
+                    .find(self.anonymous.name(number))
+                    .is_some_and(|sym| self.strings[sym].def.is_some())
             };
-            if !(self.imitates_anonymous && taken(self)) {
+            if !(self.anonymous.imitated && taken()) {
                 return number;
             }
         }
+    }
+
+    pub fn anonymous_string(&mut self, number: u32) -> Res<Val> {
+        self.charge(8)?;
+        Ok(Val::string(
+            self.strings.intern(self.anonymous.name(number)),
+        ))
     }
 
     /// A name for a new anonymous `def` or `defm`.
@@ -204,7 +202,11 @@ impl Store {
         self.retain(3 * size_of_val(&direct[..]))?;
         let ty = self.record_type(direct.clone());
         let id = ParentsId(self.parents.len() as u32);
-        self.parents.push(Parents { direct, ty });
+        self.parents.push(Parents {
+            direct,
+            ty,
+            defs: Vec::new(),
+        });
         self.parent_steps.insert((parents, class), id);
         Ok(id)
     }
@@ -279,6 +281,6 @@ macro_rules! index_by {
 
 index_by!(ClassId, classes, Class, |id: ClassId| id.0 as usize);
 index_by!(DefId, defs, Def, DefId::index);
-index_by!(ParentsId, parents, Parents, ParentsId::index);
+index_by!(ParentsId, parents, Parents, |id: ParentsId| id.0 as usize);
 index_by!(TemplateId, templates, Vec<Parameter>, |id: TemplateId| id.0
     as usize);

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use super::{DefId, Head, Name, Node, Op, Run, Store, Ty, Val};
+use super::{DefId, Head, Node, Op, Run, Store, Ty, Val};
 
 /// A string that refuses to grow past a length.
 struct Bounded {
@@ -81,11 +81,11 @@ impl Store {
                 .into_iter()
                 .try_for_each(|part| out.write_str(part))
         } else if let Some(def) = value.as_def() {
-            self.write_name(out, def)
+            out.write_str(self.def_name(def))
         } else if let Some(bit) = value.as_bit() {
             out.write_char(if bit { '1' } else { '0' })
         } else if let Some(number) = self.as_int(value) {
-            write!(out, "{number}")
+            out.write_str(itoa::Buffer::new().format(number))
         } else if self.width(value).is_some() {
             out.write_str("{ ")?;
             separated(out, self.single_bits(value).rev(), |out, bit| {
@@ -96,13 +96,6 @@ impl Store {
             self.write_node(out, value, node)
         } else {
             out.write_char('?')
-        }
-    }
-
-    fn write_name(&self, out: &mut impl Write, def: DefId) -> fmt::Result {
-        match self[def].name {
-            Name::Given(sym) => out.write_str(self.strings.get(sym)),
-            Name::Anonymous(number) => write!(out, "anonymous_{number}"),
         }
     }
 
@@ -155,7 +148,7 @@ impl Store {
                 self.write_values(out, operands)?;
                 out.write_char(']')
             }
-            Op::Anonymous => write!(out, "anonymous_{}", operands[0].to_index()),
+            Op::Anonymous => out.write_str(self.anonymous.name(operands[0].to_index() as u32)),
             Op::Call => self.write_call(out, node.ty, operands),
             op if op.is_variable() => out.write_str(self.strings.get(operands[0].to_sym())),
             _ => self.write_operator(out, node, operands),
@@ -255,7 +248,7 @@ impl Store {
     }
 
     pub fn write_def(&self, out: &mut impl Write, def: DefId) -> fmt::Result {
-        self.write_name(out, def)?;
+        out.write_str(self.def_name(def))?;
         self.write_body(out, &self[def].head, self.values_of(def))
     }
 

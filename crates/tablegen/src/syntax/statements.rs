@@ -5,7 +5,7 @@ use super::token::{Keyword, Token};
 use super::{Multiclass, Parser};
 use crate::eval::{Collector, Entry, Let, Loop, Target};
 use crate::limits;
-use crate::store::{Check, Op, Origin, Res, Span, Sym, Ty, Val};
+use crate::store::{Check, Draft, Op, Origin, Res, Span, Sym, Ty, Val};
 
 impl Parser<'_> {
     pub(super) fn statement(&mut self) -> Res<()> {
@@ -404,9 +404,8 @@ impl Parser<'_> {
             }
             let (class, span) = self.class()?;
             let arguments = self.argument_list(self.eval.store[class].template, span, true)?;
-            let mut inherit = |draft: &mut crate::store::Draft| {
-                self.eval.inherit(draft, draft.name, class, &arguments)
-            };
+            let mut inherit =
+                |draft: &mut Draft| self.eval.inherit(draft, draft.name, class, &arguments);
             let inherited = entries
                 .iter_mut()
                 .try_for_each(|entry| entry.for_each_draft(&mut inherit));

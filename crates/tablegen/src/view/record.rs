@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Bits, Dag, FromValue, List, Records, Value, identify_by};
-use crate::store::{ClassId, Declaration, DefId, Head, Name, Sym};
+use crate::store::{ClassId, Declaration, DefId, Head, Name, Sym, Val};
 use crate::{Diagnostic, Location, Result};
 
 /// A class. It displays as its name.
@@ -50,7 +50,7 @@ impl<'a> Record<'a> {
 
     /// Its name.
     pub fn name(self) -> &'a str {
-        self.records.name_of(self.id)
+        self.records.store.def_name(self.id)
     }
 
     /// Grows in the order in which records are created, as LLVM's `getID` does.
@@ -214,7 +214,7 @@ impl<'a> Field<'a> {
             .declaration(self.record.head().layout, self.slot)
     }
 
-    fn raw(self) -> crate::store::Val {
+    fn raw(self) -> Val {
         self.record.records.store.values_of(self.record.id)[self.slot]
     }
 

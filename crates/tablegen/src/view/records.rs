@@ -1,50 +1,18 @@
 //! All the records of a file.
 
-use std::fmt::{self, Write};
-use std::sync::{Arc, OnceLock};
+use std::fmt;
+use std::sync::Arc;
 
 use super::{Class, Record, Value};
-use crate::store::{ClassId, DefId, Name, Store, compare_names};
+use crate::store::{ClassId, DefId, Store, compare_names};
 use crate::{Diagnostic, Result, SourceFile};
-
-/// Anonymous names are made on demand, this many at a time.
-const NAMES_PER_PAGE: usize = 1000;
 
 /// All the records of a file. It is `Send` and `Sync`.
 pub struct Records {
     pub(crate) store: Store,
-    /// Each page is `anonymous_N` for a run of numbers, every name padded to one width.
-    anonymous_names: Vec<OnceLock<String>>,
-    /// The defs of each set of direct superclasses.
-    by_parents: OnceLock<Vec<Vec<DefId>>>,
 }
 
 impl Records {
-    pub(crate) fn new(store: Store) -> Self {
-        let anonymous_names = vec![OnceLock::new(); store.anonymous.len().div_ceil(NAMES_PER_PAGE)];
-        Self {
-            store,
-            anonymous_names,
-            by_parents: OnceLock::new(),
-        }
-    }
-
-    pub(crate) fn name_of(&self, def: DefId) -> &str {
-        const WIDTH: usize = "anonymous_".len() + 10;
-        let number = match self.store[def].name {
-            Name::Given(name) => return self.store.strings.get(name),
-            Name::Anonymous(number) => number as usize,
-        };
-        let (page, index) = (number / NAMES_PER_PAGE, number % NAMES_PER_PAGE);
-        let names = self.anonymous_names[page].get_or_init(|| {
-            (0..NAMES_PER_PAGE).fold(String::new(), |mut names, index| {
-                let _ = write!(names, "anonymous_{:<10}", page * NAMES_PER_PAGE + index);
-                names
-            })
-        });
-        names[index * WIDTH..][..WIDTH].trim_ascii_end()
-    }
-
     pub(crate) fn record(&self, id: DefId) -> Record<'_> {
         Record { records: self, id }
     }
@@ -64,7 +32,7 @@ impl Records {
             .find(name)
             .and_then(|sym| self.store.strings[sym].def);
         named
-            .or_else(|| self.store.anonymous_def(name))
+            .or_else(|| self.store.anonymous.def(name))
             .map(|id| self.record(id))
     }
 
@@ -83,14 +51,14 @@ impl Records {
         defs: impl Iterator<Item = DefId>,
         compare: impl Fn(&str, &str) -> std::cmp::Ordering,
     ) -> Vec<Record<'_>> {
-        let mut named: Vec<_> = defs.map(|id| (self.name_of(id), id)).collect();
+        let mut named: Vec<_> = defs.map(|id| (self.store.def_name(id), id)).collect();
         named.sort_by(|a, b| compare(a.0, b.0));
         named.into_iter().map(|(_, id)| self.record(id)).collect()
     }
 
     /// Every def, in the byte order of their names, as LLVM's dumps list them.
     pub fn defs(&self) -> Vec<Record<'_>> {
-        self.sorted(self.store.published_defs(), str::cmp)
+        self.sorted(self.store.defs_of(|_| true), str::cmp)
     }
 
     /// The class with this name.
@@ -116,20 +84,10 @@ impl Records {
         let (store, Some(class)) = (&self.store, self.class_id(class)) else {
             return Vec::new();
         };
-        let groups = self.by_parents.get_or_init(|| {
-            let mut groups = Vec::new();
-            for def in store.published_defs() {
-                let group = store[def].head.parents.index();
-                groups.resize_with(groups.len().max(group + 1), Vec::new);
-                groups[group].push(def);
-            }
-            groups.retain(|group| !group.is_empty());
-            groups
-        });
-        let derived = groups
-            .iter()
-            .filter(|group| store.derives(&store[store[group[0]].head.parents].direct, class));
-        self.sorted(derived.flatten().copied(), compare_names)
+        self.sorted(
+            store.defs_of(|parents| store.derives(&parents.direct, class)),
+            compare_names,
+        )
     }
 
     /// The value of a top-level `defvar` or `defset`.
