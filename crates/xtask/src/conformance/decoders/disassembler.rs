@@ -31,6 +31,9 @@ impl Disassembler {
     pub fn with_tables(llvm: &Llvm, target: &Target, tables: &[u8], level: &str) -> Result<Self> {
         let folder = tempfile::tempdir()?;
         fs::write(folder.path().join(target.tables_file()), tables)?;
+        // BPF includes this header of LLVM's build and uses nothing of it.
+        fs::create_dir_all(folder.path().join("llvm/Config"))?;
+        fs::write(folder.path().join("llvm/Config/config.h"), "")?;
         let source = format!("Disassembler/{}Disassembler.cpp", target.prefix());
         let source = target.folder(llvm).join(source);
         let compiler = || -> Result<Command> {
@@ -50,14 +53,15 @@ impl Disassembler {
         let mut files: Vec<_> = needs.split_whitespace().filter(generated).collect();
         files.sort_unstable();
         files.dedup();
+        let mut compile = compiler()?;
         for file in files {
             let made = cached(llvm, file, llvm.source(), |path| {
                 let mut tblgen = target.generating(llvm, llvm.tool("llvm-tblgen"), file)?;
                 process::stdout(tblgen.arg("-o").arg(path))
             })?;
-            std::os::unix::fs::symlink(made, folder.path().join(file))?;
+            compile.arg("-I").arg(made);
         }
-        process::stdout(compiler()?.args([level, "-c", "-o", "disassembler.o"]))?;
+        process::stdout(compile.args([level, "-c", "-o", "disassembler.o"]))?;
         Self::link(llvm, target, folder, Some("disassembler.o"))
     }
 
@@ -87,7 +91,7 @@ impl Disassembler {
         let mut link = Command::new("g++");
         link.current_dir(folder.path());
         link.args(["-o", "driver", "glue.cpp", "-s", "-Wl,--gc-sections"])
-            .arg(driver)
+            .arg(driver.join("driver.o"))
             .args(object);
         link.args(llvm.config(&[
             "--ldflags",
@@ -139,7 +143,7 @@ fn compiler(llvm: &Llvm) -> Result<Command> {
     Ok(command)
 }
 
-/// A file that `make` writes once for each `key` and version of LLVM.
+/// A folder in which `make` writes the file `name`, and any others, once for each `key` and version of LLVM.
 fn cached<T>(
     llvm: &Llvm,
     name: &str,
@@ -153,7 +157,8 @@ fn cached<T>(
     if !path.exists() {
         let work = tempfile::tempdir_in(folder)?;
         make(&work.path().join(name))?;
-        fs::rename(work.path().join(name), &path)?;
+        // It fails only if another thread has just made the same.
+        let _ = fs::rename(work.path(), &path);
     }
     Ok(path)
 }
