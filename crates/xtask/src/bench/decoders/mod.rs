@@ -48,9 +48,8 @@ fn get_instruction(llvm: &Llvm, target: &Target, processor: Processor) -> Result
     )?;
 
     let build = |tblgen| {
-        let tables =
-            process::stdout(&mut target.generating(llvm, tblgen, &target.tables_file())?)?;
-        Disassembler::with_tables(llvm, target, &tables, "-O2")
+        let tables = target.tables(llvm, tblgen)?;
+        Disassembler::with_tables(llvm, target, &tables, &["-O2"])
     };
     let (ours, rebuilt) = rayon::join(|| build(our_tblgen()?), || build(llvm.tool("llvm-tblgen")));
     let (ours, rebuilt, stock) = (ours?, rebuilt?, Disassembler::stock(llvm, target)?);

@@ -11,7 +11,12 @@ use super::disassembler::{Disassembler, WINDOW};
 use super::targets::{Target, our_tblgen};
 use super::words;
 use crate::llvm::Llvm;
-use crate::process;
+
+/// Makes `llvm_unreachable` a crash, in place of whatever a compiler leaves there.
+const TRAPPING: &[&str] = &[
+    "-fsanitize=unreachable",
+    "-fsanitize-undefined-trap-on-error",
+];
 
 /// Bytes, and the distance between the places at which they are decoded.
 struct Corpus {
@@ -28,12 +33,10 @@ pub fn check(
     flags: &[&str],
     random_words: usize,
 ) -> Result<String> {
-    let tables = process::stdout(
-        target
-            .generating(llvm, our_tblgen()?, &target.tables_file())?
-            .args(flags),
-    )?;
-    let ours = Disassembler::with_tables(llvm, target, &tables, "-O0")?;
+    let mut tblgen = our_tblgen()?;
+    tblgen.args(flags);
+    let tables = target.tables(llvm, tblgen)?;
+    let ours = Disassembler::with_tables(llvm, target, &tables, TRAPPING)?;
     let stock = Disassembler::stock(llvm, target)?;
 
     let mut rng = fastrand::Rng::with_seed(5);
@@ -64,7 +67,8 @@ pub fn check(
     ];
 
     let file = tempfile::NamedTempFile::new()?;
-    let (mut counts, mut decoded) = (Vec::new(), 0);
+    let (mut counts, mut decoded, mut undefined) = (Vec::new(), 0, 0);
+    let mut rebuilt = None;
     for Corpus {
         name,
         mut bytes,
@@ -85,9 +89,32 @@ pub fn check(
                 expected.len() == actual.len(),
                 "the drivers' outputs differ in length"
             );
-            decoded += expected.chunks(8).filter(|summary| summary[0] != 0).count();
-            let mut pairs = expected.chunks(8).zip(actual.chunks(8));
-            if let Some(index) = pairs.position(|(expected, actual)| expected != actual) {
+            decoded += expected
+                .chunks(8)
+                .filter(|summary| summary[0] & 1 != 0)
+                .count();
+            if expected == actual {
+                continue;
+            }
+            // Some hooks have undefined behaviour on invalid bytes, so Debian's compiler and ours differ there.
+            // LLVM's own tables, compiled as ours are, then say what is right.
+            let rebuilt = match &mut rebuilt {
+                Some(built) => built,
+                None => rebuilt.insert(Disassembler::with_tables(
+                    llvm,
+                    target,
+                    &target.tables(llvm, llvm.tool("llvm-tblgen"))?,
+                    TRAPPING,
+                )?),
+            };
+            let arbiter = run(rebuilt, "hash")?;
+            let differs =
+                |other: &[u8], index: usize| actual[8 * index..][..8] != other[8 * index..][..8];
+            let disputed: Vec<_> = (0..actual.len() / 8)
+                .filter(|&index| differs(&expected, index))
+                .collect();
+            undefined += disputed.len();
+            if let Some(&index) = disputed.iter().find(|&&index| differs(&arbiter, index)) {
                 let window = &bytes[index * stride..][..WINDOW];
                 fs::write(&file, window)?;
                 let show = |program| anyhow::Ok(String::from_utf8(run(program, "show")?)?);
@@ -102,9 +129,13 @@ pub fn check(
     }
     ensure!(decoded > 0, "nothing decoded");
     let (counts, processors) = (counts.join(", "), target.processors.len());
-    Ok(format!(
-        "the same on {counts}, for {processors} feature sets ({decoded} valid)"
-    ))
+    let mut line = format!("the same on {counts}, for {processors} feature sets ({decoded} valid)");
+    if undefined > 0 {
+        line += &format!(
+            ", but for {undefined} on which LLVM's own tables, rebuilt, also give our result"
+        );
+    }
+    Ok(line)
 }
 
 /// The bytes of each distinct line of the tests in `folder`, which some targets lack.

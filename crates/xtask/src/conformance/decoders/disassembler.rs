@@ -27,8 +27,13 @@ impl Disassembler {
         Self::link(llvm, target, tempfile::tempdir()?, None)
     }
 
-    /// LLVM's source, compiled against `tables` with the optimization flag `level`.
-    pub fn with_tables(llvm: &Llvm, target: &Target, tables: &[u8], level: &str) -> Result<Self> {
+    /// LLVM's source, compiled against `tables` with further `flags`.
+    pub fn with_tables(
+        llvm: &Llvm,
+        target: &Target,
+        tables: &[u8],
+        flags: &[&str],
+    ) -> Result<Self> {
         let folder = tempfile::tempdir()?;
         fs::write(folder.path().join(target.tables_file()), tables)?;
         // BPF includes this header of LLVM's build and uses nothing of it.
@@ -61,7 +66,7 @@ impl Disassembler {
             })?;
             compile.arg("-I").arg(made);
         }
-        process::stdout(compile.args([level, "-c", "-o", "disassembler.o"]))?;
+        process::stdout(compile.args(flags).args(["-c", "-o", "disassembler.o"]))?;
         Self::link(llvm, target, folder, Some("disassembler.o"))
     }
 

@@ -12,6 +12,8 @@
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/xxhash.h"
+#include <csetjmp>
+#include <csignal>
 #include <ctime>
 
 using namespace llvm;
@@ -20,6 +22,8 @@ void initializeTarget();
 
 // The longest instruction or packet. Input ends with this much padding: some disassemblers check no bounds.
 constexpr size_t Window = 32;
+
+static sigjmp_buf Crashed;
 
 static void describe(const MCInst &Inst, const MCAsmInfo &Asm, SmallVectorImpl<uint64_t> &Facts) {
   Facts.append({Inst.getOpcode(), Inst.getFlags(), Inst.getNumOperands()});
@@ -39,6 +43,21 @@ static void describe(const MCInst &Inst, const MCAsmInfo &Asm, SmallVectorImpl<u
       Facts.append({4, Operand.isDFPImm() ? Operand.getDFPImm() : Operand.isSFPImm() ? Operand.getSFPImm() : 0});
     }
   }
+}
+
+// The status, the size and the instruction. Some of LLVM's hooks crash on invalid bytes: that is status 2.
+static void decode(const MCDisassembler &Disassembler, ArrayRef<uint8_t> Bytes, uint64_t Address,
+                   SmallVectorImpl<uint64_t> &Facts) {
+  if (sigsetjmp(Crashed, 0)) {
+    Facts.assign({2});
+    return;
+  }
+  MCInst Inst;
+  uint64_t Size = 0;
+  const auto Status = Disassembler.getInstruction(Inst, Size, Bytes, Address, nulls());
+  Facts.assign({uint64_t(Status), Size});
+  if (Status != MCDisassembler::Fail)
+    describe(Inst, *Disassembler.getContext().getAsmInfo(), Facts);
 }
 
 // The fewest nanoseconds an instruction that a pass over the code takes.
@@ -85,20 +104,21 @@ int main(int Count, char **Arguments) {
     return 0;
   }
   const size_t Stride = std::stoul(Arguments[6]);
+  struct sigaction Action = {};
+  Action.sa_handler = [](int) { siglongjmp(Crashed, 1); };
+  Action.sa_flags = SA_NODEFER;
+  for (const int Signal : {SIGSEGV, SIGILL, SIGBUS, SIGTRAP})
+    sigaction(Signal, &Action, nullptr);
+  SmallVector<uint64_t, 64> Facts;
   for (uint64_t At = 0; At + Window <= Code.size(); At += Stride) {
-    MCInst Inst;
-    uint64_t Size = 0;
-    const auto Status = Disassembler->getInstruction(Inst, Size, Code.slice(At, Window), At, nulls());
-    SmallVector<uint64_t, 64> Facts = {uint64_t(Status), Size};
-    if (Status != MCDisassembler::Fail)
-      describe(Inst, *Asm, Facts);
+    decode(*Disassembler, Code.slice(At, Window), At, Facts);
     if (Mode == "show") {
       interleaveComma(Facts, outs());
       continue;
     }
     // The low byte is the status, so that the caller can count what decoded.
     const uint64_t Hash = xxh3_64bits(StringRef(reinterpret_cast<const char *>(Facts.data()), 8 * Facts.size()));
-    const uint64_t Summary = Hash << 8 | Status;
+    const uint64_t Summary = Hash << 8 | Facts[0];
     outs().write(reinterpret_cast<const char *>(&Summary), sizeof Summary);
   }
 }

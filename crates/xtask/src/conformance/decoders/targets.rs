@@ -109,6 +109,11 @@ impl Target {
         Ok(tblgen)
     }
 
+    /// The disassembler tables that a TableGen command generates.
+    pub fn tables(&self, llvm: &Llvm, tblgen: Command) -> Result<Vec<u8>> {
+        crate::process::stdout(&mut self.generating(llvm, tblgen, &self.tables_file())?)
+    }
+
     pub fn records(&self, llvm: &Llvm) -> Result<Records> {
         let options = exegete_tablegen::Options {
             include_dirs: self.include_dirs(llvm).into(),
