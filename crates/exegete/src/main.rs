@@ -8,9 +8,12 @@ mod failure;
 mod input;
 mod llvm_flags;
 mod output;
+mod patterns;
+mod rows;
 mod stopwatch;
 mod suggest;
 mod table;
+mod target;
 
 use std::process::ExitCode;
 

@@ -72,6 +72,28 @@ impl Output {
         Ok(())
     }
 
+    /// Commits under the first of `name(1)`, `name(2)` and so on that no file has, in the folder
+    /// of the path that was opened.
+    pub fn commit_as_new(mut self, name: impl Fn(u32) -> PathBuf) -> Result<PathBuf> {
+        self.flush()?;
+        let (mut temporary, _) = self.rename.context("the output is not a file")?;
+        let mut number = 1;
+        loop {
+            let path = name(number);
+            match temporary.persist_noclobber(&path) {
+                Ok(()) => return Ok(path),
+                Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => {
+                    temporary = taken.path
+                }
+                Err(failure) => {
+                    return Err(failure.error)
+                        .with_context(|| format!("cannot write {}", path.display()));
+                }
+            }
+            number += 1;
+        }
+    }
+
     fn named(&self, error: io::Error) -> io::Error {
         io::Error::new(error.kind(), format!("cannot write {}: {error}", self.name))
     }

@@ -3,12 +3,14 @@
 //! [`Results`] is one run: where and how it was taken, and a [`Row`] for each opcode.
 //! Everything is keyed by name, so a file outlives the LLVM version that it was made with.
 
+mod compare;
 mod figure;
 mod json;
 mod row;
 
 use serde::{Deserialize, Serialize};
 
+pub use compare::{Comparison, Difference, Side, Tolerance};
 pub use figure::{Figure, Snippet, Source};
 pub use json::{FORMAT, ReadError};
 pub use row::{Operand, Path, PathKind, PortUse, Ports, Row, Status};

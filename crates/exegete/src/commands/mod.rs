@@ -2,11 +2,13 @@
 
 mod analyze;
 mod decoder;
+mod diff;
 mod disasm;
 mod llvm_exegesis;
 mod measure;
 mod model;
 mod profile;
+mod show;
 mod tblgen;
 
 use std::ffi::OsString;
@@ -41,6 +43,8 @@ struct Cli {
 enum Command {
     Measure(measure::Options),
     Model(model::Options),
+    Show(show::Options),
+    Diff(diff::Options),
     Analyze(analyze::Options),
     Tblgen(tblgen::Options),
     Disasm(disasm::Options),
@@ -53,6 +57,12 @@ enum Command {
 }
 
 pub fn run(mut arguments: Vec<OsString>) -> Result<()> {
+    if arguments
+        .get(1)
+        .is_some_and(|name| name == measure::sweep::WORKER)
+    {
+        return Ok(exegete_sandbox::serve()?);
+    }
     if let Some(tool) = arguments
         .first()
         .and_then(|program| linked_tool(program.as_ref()))
@@ -76,6 +86,8 @@ pub fn run(mut arguments: Vec<OsString>) -> Result<()> {
     match cli.command {
         Command::Measure(options) => measure::run(options, stopwatch),
         Command::Model(options) => model::run(options, stopwatch),
+        Command::Show(options) => show::run(options, stopwatch),
+        Command::Diff(options) => diff::run(options, stopwatch),
         Command::Analyze(options) => analyze::run(options, stopwatch),
         Command::Tblgen(options) | Command::LlvmTblgen(options) => tblgen::run(options, stopwatch),
         Command::Disasm(options) => disasm::run(options, stopwatch),

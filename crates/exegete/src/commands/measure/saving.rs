@@ -1,0 +1,195 @@
+//! Where a run's results go, so that an interrupted one can be taken up again.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use exegete_results::{Host, Results, Status};
+
+use crate::failure::warn;
+use crate::output::{Format, Output, OutputOptions};
+use crate::rows;
+
+const PREFIX: &str = "exegete-";
+/// What messages call a file whose name is not chosen yet.
+const NEW_FILE: &str = "./exegete-*.json";
+
+pub struct Destination {
+    /// What the user asked for. A sweep with no flags has none, and gets a new file.
+    asked: Option<(Output, Format)>,
+    /// `-o`, if it is a file of JSON.
+    json: Option<PathBuf>,
+    /// The unfinished file that this run goes on from.
+    resumed: Option<PathBuf>,
+    paths: bool,
+}
+
+impl Destination {
+    /// Fails now if the results could not be written later.
+    pub fn open(options: &OutputOptions, is_sweep: bool, paths: bool) -> Result<Self> {
+        let asked = if is_sweep && !paths && options.output.is_none() && options.format.is_none() {
+            Output::open(Some(Path::new(NEW_FILE)))?;
+            None
+        } else {
+            Some((options.open()?, options.format()))
+        };
+        let is_file = |path: &PathBuf| path != Path::new("-") && (path.is_file() || !path.exists());
+        let json = options
+            .output
+            .clone()
+            .filter(|path| options.format() == Format::Json && is_file(path));
+        Ok(Self {
+            asked,
+            json,
+            resumed: None,
+            paths,
+        })
+    }
+
+    /// The results to go on from: those in `-o`, or else the newest unfinished ones in this folder.
+    pub fn unfinished(&mut self, host: &Host) -> Result<Option<Results>> {
+        let found = match &self.json {
+            Some(path) if path.exists() => Some((path.clone(), rows::read(path)?)),
+            _ => newest_unfinished()?,
+        };
+        let Some((path, earlier)) = found else {
+            warn("there is no interrupted run here, so this one starts from the beginning");
+            return Ok(None);
+        };
+        let (was, is) = (&earlier.host, host);
+        ensure!(
+            (&was.brand, &was.core_kind) == (&is.brand, &is.core_kind),
+            "cannot resume {}: it was measured on {} {}, and this is {} {}",
+            path.display(),
+            was.cpu,
+            was.brand,
+            is.cpu,
+            is.brand,
+        );
+        ensure!(
+            earlier.clock.is_some(),
+            "cannot resume {}: it holds no timings",
+            path.display()
+        );
+        self.resumed = Some(path).filter(|path| self.json.as_ref() != Some(path));
+        Ok(Some(earlier))
+    }
+
+    pub fn save(self, results: &Results) -> Result<()> {
+        let is_finished = results.pending.is_empty();
+        let needs_own_file =
+            self.asked.is_none() || self.resumed.is_some() || (!is_finished && self.json.is_none());
+        let own_file = needs_own_file
+            .then(|| save_own_file(results, self.resumed))
+            .transpose()?;
+        match (self.asked, &own_file) {
+            (Some((mut out, format)), _) => {
+                if self.paths {
+                    rows::write_paths(results, format, &mut out)
+                } else {
+                    rows::write(results, format, &mut out)
+                }?;
+                out.commit()?;
+            }
+            (None, Some(path)) if is_finished => summarize(results, path)?,
+            (None, _) => {}
+        }
+        if let Some(path) = self.json.or(own_file).filter(|_| !is_finished) {
+            let (done, left) = (results.rows.len(), results.pending.len());
+            bail!(
+                "interrupted, with {done} opcodes saved in {} and {left} to go\n  help: run the same command with --resume",
+                path.display()
+            );
+        }
+        Ok(())
+    }
+}
+
+/// Writes over `resumed`, or under a name that no file has.
+fn save_own_file(results: &Results, resumed: Option<PathBuf>) -> Result<PathBuf> {
+    let stem = format!("{PREFIX}{}", results.host.cpu);
+    let name = |number| {
+        PathBuf::from(if number == 1 {
+            format!("{stem}.json")
+        } else {
+            format!("{stem}-{number}.json")
+        })
+    };
+    let mut out = Output::open(Some(resumed.as_deref().unwrap_or(Path::new(NEW_FILE))))?;
+    results.write_json(&mut out)?;
+    match resumed {
+        Some(path) => out.commit().map(|()| path),
+        None => out.commit_as_new(name),
+    }
+}
+
+fn newest_unfinished() -> Result<Option<(PathBuf, Results)>> {
+    let is_ours = |name: &str| name.starts_with(PREFIX) && name.ends_with(".json");
+    let entries = std::fs::read_dir(".")?
+        .flatten()
+        .filter(|entry| entry.file_name().to_str().is_some_and(is_ours));
+    let mut files: Vec<_> = entries
+        .filter_map(|entry| {
+            Some((
+                entry.metadata().ok()?.modified().ok()?,
+                PathBuf::from(entry.file_name()),
+            ))
+        })
+        .collect();
+    files.sort();
+    let mut readable = files
+        .into_iter()
+        .rev()
+        .filter_map(|(_, path)| rows::read(&path).ok().map(|results| (path, results)));
+    Ok(readable.find(|(_, results)| !results.pending.is_empty()))
+}
+
+fn summarize(results: &Results, path: &Path) -> Result<()> {
+    let mut out = Output::open(None)?;
+    let Host {
+        cpu,
+        brand,
+        core_kind,
+        ..
+    } = &results.host;
+    let kind = core_kind
+        .as_ref()
+        .map_or(String::new(), |kind| format!(", {kind} cores"));
+    writeln!(out, "{cpu}: {brand}{kind}")?;
+    let figures: usize = results
+        .rows
+        .iter()
+        .map(|row| row.paths.len() + row.rthroughput.iter().chain(&row.uops).count())
+        .sum();
+    let cores = results.method.cores.len();
+    writeln!(
+        out,
+        "{figures} figures in {:.1} s on {cores} core{}\n",
+        results.method.seconds,
+        if cores == 1 { "" } else { "s" }
+    )?;
+    for status in [
+        Status::Ok,
+        Status::Noisy,
+        Status::Fault,
+        Status::Unsupported,
+        Status::Skipped,
+    ] {
+        writeln!(
+            out,
+            "{:>7} {}",
+            results
+                .rows
+                .iter()
+                .filter(|row| row.status == status)
+                .count(),
+            status.name()
+        )?;
+    }
+    writeln!(
+        out,
+        "\nSaved in {0}. Try: exegete show {0} imul",
+        path.display()
+    )?;
+    out.commit()
+}

@@ -1,0 +1,229 @@
+//! From a list of opcodes to results: the host, its workers, and the record of the method.
+
+use std::collections::HashMap;
+use std::num::NonZeroUsize;
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use exegete_isa::{Isa, Opcode};
+use exegete_measure::host::{self, Cores};
+use exegete_measure::{Planner, Request, Session};
+use exegete_results::{FORMAT, Host, Method, Results, Row};
+use exegete_sandbox::{Executor, Sandbox};
+use rayon::prelude::*;
+
+use super::progress::Progress;
+use crate::failure::Usage;
+use crate::target::{self, TargetOptions};
+
+/// The hidden command that runs a worker.
+pub const WORKER: &str = "sandbox-worker";
+
+const MOST_JOBS: usize = 8;
+/// Testing whether cores disturb each other takes as long as measuring this many opcodes.
+const OPCODES_A_JOB: usize = 200;
+
+const METHOD: &str = "Each figure is the difference of a short and a long run, divided by that of an interleaved \
+    chain of one-cycle adds. It counts once separate visits agree while a canary shows the core undisturbed.";
+
+/// A planner, and the CPU that it plans for.
+pub struct Setup {
+    pub planner: Planner,
+    pub host: Host,
+    pub cores: Cores,
+}
+
+impl Setup {
+    /// With `runs_code`, the target must be the host.
+    pub fn new(options: &TargetOptions, runs_code: bool) -> Result<Self> {
+        let isa = options.isa()?;
+        let cores = Cores::allowed().context("cannot tell which CPUs this process may use")?;
+        let mut host = host::describe(&cores);
+        let cpu = options
+            .named_cpu(isa)?
+            .filter(|cpu| !runs_code || cpu.name() != host.cpu);
+        if isa.arch().name() != host.target {
+            return Err(Usage(format!(
+                "exegete plans and measures only {} code, not {}",
+                host.target,
+                isa.arch()
+            ))
+            .into());
+        }
+        if let Some(cpu) = cpu {
+            if runs_code {
+                let help = "--phase prepare-snippet, prepare-and-assemble-snippet or assemble-measured-code works for any CPU";
+                return Err(Usage(format!(
+                    "cannot measure {cpu} on this machine, which is {}\n  help: {help}",
+                    host.cpu
+                ))
+                .into());
+            }
+            let features = cpu
+                .features()
+                .iter()
+                .map(|id| isa.feature(id).name().to_owned())
+                .collect();
+            host = Host {
+                target: host.target,
+                cpu: cpu.name().to_owned(),
+                features,
+                ..Host::default()
+            };
+        }
+        let planner = Planner::new(isa, target::features_named(isa, &host.features))?;
+        Ok(Self {
+            planner,
+            host,
+            cores,
+        })
+    }
+
+    /// A session on up to `jobs` cores.
+    pub fn session(&self, jobs: usize) -> Result<Session<'_>> {
+        let start = |&core: &usize| -> Result<Box<dyn Executor + Send>> {
+            // This path still works if the file has been replaced or deleted since it started.
+            let mut command = Command::new("/proc/self/exe");
+            command.arg(WORKER);
+            Ok(Box::new(Sandbox::start(command, core)?))
+        };
+        let executors = self
+            .cores
+            .numbers
+            .iter()
+            .take(jobs)
+            .map(start)
+            .collect::<Result<_>>()?;
+        Ok(Session::new(&self.planner, executors)?)
+    }
+
+    /// Measures those of `opcodes` that `earlier` lacks. After Ctrl-C, some are left pending.
+    pub fn measure(
+        &self,
+        opcodes: &[Opcode<'static>],
+        request: &Request,
+        jobs: Option<NonZeroUsize>,
+        earlier: Option<Results>,
+    ) -> Result<Results> {
+        let start = Instant::now();
+        let earlier = earlier.unwrap_or_default();
+        let mut kept: HashMap<&str, &Row> = earlier
+            .rows
+            .iter()
+            .map(|row| (row.opcode.as_str(), row))
+            .collect();
+        let missing: Vec<Opcode> = opcodes
+            .iter()
+            .copied()
+            .filter(|opcode| !kept.contains_key(opcode.name()))
+            .collect();
+
+        let progress = Progress::start()?;
+        let jobs = jobs
+            .map_or(MOST_JOBS, NonZeroUsize::get)
+            .min(1 + missing.len() / OPCODES_A_JOB);
+        let mut session = self.session(jobs)?.watched_by(&progress);
+        let mut measured = session.measure(&missing, request)?.into_iter();
+
+        let mut results = self.empty_results(request);
+        for opcode in opcodes {
+            match kept
+                .remove(opcode.name())
+                .cloned()
+                .or_else(|| measured.next().flatten())
+            {
+                Some(row) => results.rows.push(row),
+                None => results.pending.push(opcode.name().to_owned()),
+            }
+        }
+        results.rows.extend(
+            earlier
+                .rows
+                .iter()
+                .filter(|row| kept.contains_key(row.opcode.as_str()))
+                .cloned(),
+        );
+        results.clock = Some(session.clock());
+        results.method.description = METHOD.to_owned();
+        results.method.cores = self.cores.numbers[..session.cores()].to_vec();
+        results.method.seconds =
+            earlier.method.seconds + start.elapsed().as_millis() as f64 / 1000.0;
+        Ok(results)
+    }
+
+    /// Rows that say only whether each opcode's code could be built.
+    pub fn prepare(
+        &self,
+        opcodes: &[Opcode<'static>],
+        request: &Request,
+        assembles: bool,
+    ) -> Results {
+        let row = |&opcode| exegete_measure::unmeasured(&self.planner, opcode, request, assembles);
+        Results {
+            rows: opcodes.par_iter().map(row).collect(),
+            ..self.empty_results(request)
+        }
+    }
+
+    pub fn empty_results(&self, request: &Request) -> Results {
+        Results {
+            format: FORMAT,
+            tool: concat!("exegete ", env!("CARGO_PKG_VERSION")).to_owned(),
+            llvm: self.planner.isa().llvm_version().to_owned(),
+            host: self.host.clone(),
+            method: Method {
+                what: figure_names(request),
+                ..Method::default()
+            },
+            ..Results::default()
+        }
+    }
+}
+
+fn figure_names(request: &Request) -> Vec<String> {
+    let all = [
+        ("latency", request.latency),
+        ("throughput", request.throughput),
+        ("uops", request.uops),
+        ("ports", request.ports),
+    ];
+    all.into_iter()
+        .filter(|&(_, wanted)| wanted)
+        .map(|(name, _)| name.to_owned())
+        .collect()
+}
+
+/// The request that `earlier` was made with, which `given` must equal unless it is the default.
+pub(super) fn resumed_request(
+    earlier: &Results,
+    given: Request,
+    is_default: bool,
+) -> Result<Request> {
+    let what = &earlier.method.what;
+    let [latency, throughput, uops, ports] = ["latency", "throughput", "uops", "ports"]
+        .map(|name| what.iter().any(|figure| figure == name));
+    if !is_default && figure_names(&given) != *what {
+        return Err(Usage(format!("the run to resume has --what {}", what.join(","))).into());
+    }
+    Ok(Request {
+        latency,
+        throughput,
+        uops,
+        ports,
+        ..given
+    })
+}
+
+/// The opcodes that `earlier` set out to measure, in LLVM's order.
+pub(super) fn resumed_opcodes(earlier: &Results, isa: &'static Isa) -> Vec<Opcode<'static>> {
+    let names = earlier
+        .rows
+        .iter()
+        .map(|row| &row.opcode)
+        .chain(&earlier.pending);
+    let mut opcodes: Vec<Opcode> = names.filter_map(|name| isa.opcode_named(name)).collect();
+    opcodes.sort_by_key(|opcode| opcode.id());
+    opcodes.dedup();
+    opcodes
+}

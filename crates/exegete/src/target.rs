@@ -1,0 +1,90 @@
+//! The flags that choose an architecture, a CPU and a syntax.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use exegete_isa::{Arch, Cpu, FeatureSet, Isa, Syntax};
+
+use crate::failure::Usage;
+use crate::suggest;
+
+#[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
+pub enum SyntaxName {
+    #[default]
+    Att,
+    Intel,
+}
+
+impl From<SyntaxName> for Syntax {
+    fn from(name: SyntaxName) -> Self {
+        match name {
+            SyntaxName::Att => Syntax::Att,
+            SyntaxName::Intel => Syntax::Intel,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct TargetOptions {
+    /// The architecture [default: the host's]
+    #[arg(long, value_name = "ARCH", value_parser = parse_arch)]
+    pub target: Option<Arch>,
+    /// LLVM's name for the CPU [default: the host]
+    #[arg(long, value_name = "NAME")]
+    pub cpu: Option<String>,
+    /// Take the descriptions from the LLVM tree in DIR, the folder that holds llvm/
+    #[arg(long, value_name = "DIR")]
+    pub llvm_src: Option<PathBuf>,
+    /// The syntax of x86 assembly
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    pub syntax: SyntaxName,
+}
+
+impl TargetOptions {
+    pub fn arch(&self) -> Arch {
+        self.target.unwrap_or(Arch::X86_64)
+    }
+
+    pub fn isa(&self) -> Result<&'static Isa> {
+        let Some(tree) = &self.llvm_src else {
+            return Ok(Isa::builtin(self.arch()));
+        };
+        anyhow::bail!("{}", tree.display())
+    }
+
+    /// The CPU that `--cpu` names, unless that is the host.
+    pub fn named_cpu(&self, isa: &'static Isa) -> Result<Option<Cpu<'static>>> {
+        let name = self
+            .cpu
+            .as_deref()
+            .filter(|name| !name.eq_ignore_ascii_case("native"));
+        name.map(|name| cpu_named(isa, name)).transpose()
+    }
+}
+
+pub fn parse_arch(name: &str) -> Result<Arch, String> {
+    Arch::from_name(name).ok_or_else(|| {
+        let names: Vec<&str> = Arch::ALL.iter().map(|arch| arch.name()).collect();
+        format!("the architectures are {}", names.join(", "))
+    })
+}
+
+pub fn cpu_named(isa: &'static Isa, name: &str) -> Result<Cpu<'static>> {
+    isa.cpu_named(name).ok_or_else(|| {
+        let help = suggest::help(name, isa.cpus().map(Cpu::name));
+        Usage(format!(
+            "LLVM {} has no {} CPU named {name}{help}",
+            isa.llvm_version(),
+            isa.arch()
+        ))
+        .into()
+    })
+}
+
+/// Those of the features `names` that `isa` knows.
+pub fn features_named(isa: &Isa, names: &[String]) -> FeatureSet {
+    names
+        .iter()
+        .filter_map(|name| Some(isa.feature_named(name)?.id()))
+        .collect()
+}

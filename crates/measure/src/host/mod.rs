@@ -1,0 +1,27 @@
+//! What the machine is, and which of its cores to measure on.
+
+mod cores;
+mod cpuid;
+mod x86_names;
+
+pub use cores::Cores;
+use exegete_results::Host;
+
+/// Describes the CPU that this process runs on. `cores` tells the kind of core.
+pub fn describe(cores: &Cores) -> Host {
+    let features = cpuid::features();
+    let signature = cpuid::signature();
+    let (cpu, cpu_is_nearest) = x86_names::llvm_name(&signature, &features);
+    Host {
+        target: "x86_64".to_owned(),
+        cpu: cpu.to_owned(),
+        cpu_is_nearest,
+        brand: format!(
+            "{} (family {}, model {})",
+            signature.brand, signature.family, signature.model
+        ),
+        core_kind: cores.kind.map(str::to_owned),
+        virtual_machine: signature.virtual_machine,
+        features: features.into_iter().map(str::to_owned).collect(),
+    }
+}

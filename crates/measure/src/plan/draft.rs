@@ -1,0 +1,149 @@
+//! A snippet under construction: which registers are taken, and what they must hold.
+
+use exegete_isa::Inst;
+
+use super::{Architecture, Definition, File, Form, Slot, Snippet, Step, Value, View};
+
+pub(crate) struct Draft<'a> {
+    pub arch: &'a dyn Architecture,
+    free: [u32; File::COUNT],
+    definitions: Vec<Definition>,
+    constants: Vec<(View, Value)>,
+    spares: Vec<View>,
+}
+
+impl<'a> Draft<'a> {
+    /// A draft in which the fixed registers of `forms` are already out of reach.
+    pub fn new<'f>(arch: &'a dyn Architecture, forms: impl IntoIterator<Item = &'f Form>) -> Self {
+        let mut free = arch.usable_registers();
+        for slot in forms
+            .into_iter()
+            .flat_map(|form| &form.slots)
+            .filter(|slot| slot.is_fixed())
+        {
+            free[slot.file as usize] &= !slot.choices;
+        }
+        Self {
+            arch,
+            free,
+            definitions: Vec::new(),
+            constants: Vec::new(),
+            spares: Vec::new(),
+        }
+    }
+
+    /// How many registers `slot` could still take.
+    pub fn room_for(&self, slot: &Slot) -> usize {
+        self.candidates(slot).count_ones() as usize
+    }
+
+    /// `count` registers for `slot` to take in turn; a fixed slot gets its only one.
+    pub fn assign(&mut self, slot: &Slot, count: usize) -> Option<Vec<View>> {
+        let count = if slot.is_fixed() { 1 } else { count };
+        let mut next = || {
+            let choices = if slot.is_fixed() {
+                slot.choices
+            } else {
+                self.candidates(slot)
+            };
+            let register = self.take(slot.file, choices, slot.bytes)?;
+            if slot.is_pair {
+                self.free[slot.file as usize] &= !(2 << register.number);
+            }
+            self.define(register, slot.value, slot.input.is_some());
+            Some(register)
+        };
+        (0..count).map(|_| next()).collect()
+    }
+
+    /// One register for each slot of `form`.
+    pub fn assign_once(&mut self, form: &Form) -> Option<Vec<Vec<View>>> {
+        let mut registers = vec![Vec::new(); form.slots.len()];
+        for index in form.most_constrained_first() {
+            registers[index] = self.assign(&form.slots[index], 1)?;
+        }
+        Some(registers)
+    }
+
+    /// A register that holds `value` throughout.
+    pub fn constant(&mut self, file: File, bytes: u8, value: Value) -> Option<View> {
+        let same =
+            |(view, held): &&(View, Value)| (view.file, view.bytes, *held) == (file, bytes, value);
+        if let Some(&(register, _)) = self.constants.iter().find(same) {
+            return Some(register);
+        }
+        let register = self.take(file, self.free[file as usize], bytes)?;
+        self.define(register, value, true);
+        self.constants.push((register, value));
+        Some(register)
+    }
+
+    /// The register of `file` that helpers may overwrite.
+    pub fn spare(&mut self, file: File, bytes: u8) -> Option<View> {
+        if !self.spares.iter().any(|spare| spare.file == file) {
+            let spare = self.take(file, self.free[file as usize], bytes)?;
+            self.spares.push(spare);
+        }
+        self.spares
+            .iter()
+            .find(|spare| spare.file == file)
+            .map(|spare| spare.with_bytes(bytes))
+    }
+
+    /// Copy number `copy` of `form`, whose slots take their `registers` in turn.
+    pub fn instance(&self, form: &Form, registers: &[Vec<View>], copy: usize) -> Inst {
+        let mut inst = form.template;
+        for (slot, turns) in form.slots.iter().zip(registers) {
+            for &operand in &slot.operands {
+                inst.set(operand, self.arch.register(turns[copy % turns.len()]));
+            }
+        }
+        if let Some(access) = &form.access {
+            inst.set(access.displacement, access.cells[copy % access.cells.len()]);
+        }
+        inst
+    }
+
+    pub fn finish<'f>(
+        self,
+        forms: impl IntoIterator<Item = &'f Form>,
+        unit: Vec<Step>,
+        copies: usize,
+        why: String,
+    ) -> Snippet {
+        let mut snippet = Snippet {
+            why,
+            definitions: self.definitions,
+            unit,
+            copies: copies as u32,
+            units: 1,
+            ..Snippet::default()
+        };
+        for form in forms {
+            snippet.memory.extend_from_slice(&form.memory);
+            snippet.tail.extend_from_slice(&form.tail);
+        }
+        snippet
+    }
+
+    fn candidates(&self, slot: &Slot) -> u32 {
+        let free = self.free[slot.file as usize];
+        slot.choices & free & if slot.is_pair { free >> 1 } else { free }
+    }
+
+    fn take(&mut self, file: File, choices: u32, bytes: u8) -> Option<View> {
+        let number = (choices != 0).then(|| choices.trailing_zeros() as u8)?;
+        self.free[file as usize] &= !(1 << number);
+        Some(View::new(file, number, bytes))
+    }
+
+    fn define(&mut self, register: View, value: Value, is_live: bool) {
+        if register.file != File::Flags {
+            self.definitions.push(Definition {
+                register,
+                value,
+                is_live,
+            });
+        }
+    }
+}

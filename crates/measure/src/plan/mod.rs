@@ -1,0 +1,290 @@
+//! From an opcode to the snippets that measure it. Planning is deterministic and runs no code.
+//!
+//! An [`Architecture`] describes an opcode as a [`Form`] and supplies helper instructions. The
+//! choice of chains and streams is the same for every architecture.
+
+mod draft;
+mod form;
+mod latency;
+mod snippet;
+mod throughput;
+
+use exegete_isa::{FeatureSet, Inst, Isa, Opcode, Reg};
+use exegete_results::{PathKind, Status};
+use exegete_sandbox::Program;
+
+pub(crate) use self::draft::Draft;
+pub(crate) use self::form::{Access, Form, Reach, Role, Slot};
+pub use self::form::{File, Value, View};
+pub(crate) use self::snippet::{CHAIN_BODY, WIDE_BODY};
+pub use self::snippet::{Definition, Snippet, Step};
+use crate::lab::{Trial, Yardsticks};
+use crate::{Error, x86};
+
+/// What is particular to one architecture.
+pub(crate) trait Architecture: Send + Sync {
+    fn template(&self, opcode: Opcode<'static>) -> Result<Template, Refusal>;
+
+    /// The operands of any opcode, even one that cannot run.
+    fn form(&self, opcode: Opcode<'static>) -> Option<Form>;
+
+    /// For each [`File`], the registers that the loop and the stack leave free.
+    fn usable_registers(&self) -> [u32; File::COUNT];
+
+    fn register(&self, view: View) -> Reg;
+
+    /// Appends code that makes `input`, the register of `slot`, wait for `result`.
+    fn bridge(
+        &self,
+        draft: &mut Draft,
+        form: &Form,
+        result: View,
+        slot: &Slot,
+        input: View,
+        code: &mut Vec<Step>,
+    ) -> Option<Bridge>;
+
+    /// An instruction that gives `register` the value of `slot`, and waits for nothing.
+    fn refresh(&self, draft: &mut Draft, slot: &Slot, register: View) -> Option<Inst>;
+
+    /// The load that undoes `store`.
+    fn reload(&self, form: &Form, store: &Inst, register: View) -> Option<Inst>;
+
+    /// A chain of `helper`, and the other helpers in that chain.
+    fn calibration(&self, helper: Helper) -> Option<(Snippet, &'static [Helper])>;
+
+    /// A chain of one cycle a copy.
+    fn reference(&self) -> Option<Snippet>;
+
+    /// An instruction that takes a dispatch slot and nothing else.
+    fn filler(&self) -> Option<Inst>;
+
+    /// A function that sets `snippet` up and runs it in a loop.
+    fn assemble(&self, snippet: &Snippet) -> Result<Program, Error>;
+}
+
+pub(crate) enum Template {
+    /// The form to plan from, then its variants.
+    Forms(Vec<Form>),
+    /// For an instruction that registers alone do not describe, such as a branch.
+    Planned(Plan),
+}
+
+/// Code between an output and an input, whose cost can be measured alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Helper {
+    /// From an integer to a constant that waits for it.
+    Pin,
+    /// From an integer to the flags.
+    SetFlags,
+    /// From the flags to an integer.
+    Select,
+    VectorPin,
+    VectorCopy,
+}
+
+impl Helper {
+    /// Each comes after those that its calibration includes.
+    pub const ALL: [Self; 5] = [
+        Self::Pin,
+        Self::SetFlags,
+        Self::Select,
+        Self::VectorPin,
+        Self::VectorCopy,
+    ];
+}
+
+#[derive(Default)]
+pub(crate) struct Bridge {
+    /// Its instructions, for people.
+    pub through: &'static str,
+    pub subtract: Vec<Helper>,
+    /// It crosses between register files, which cannot be timed one way.
+    pub is_round_trip: bool,
+    pub writes_flags: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Goal {
+    Latency {
+        from: &'static str,
+        to: &'static str,
+        kind: PathKind,
+    },
+    Throughput,
+}
+
+#[derive(Clone, Debug)]
+pub struct Experiment {
+    pub goal: Goal,
+    pub snippet: Snippet,
+    /// The helpers in each copy.
+    pub subtract: Vec<Helper>,
+    /// Each copy has other instructions too, whose cost is unknown.
+    pub is_upper_bound: bool,
+    /// What sets it apart from the first experiment with its goal, such as `the immediate`.
+    pub varies: &'static str,
+    /// It is another way to the figure of the experiment before it, and the faster counts.
+    pub is_retry: bool,
+}
+
+impl Experiment {
+    pub(crate) fn new(goal: Goal, snippet: Snippet) -> Self {
+        Self {
+            goal,
+            snippet,
+            subtract: Vec::new(),
+            is_upper_bound: false,
+            varies: "",
+            is_retry: false,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// The instruction that stands for the opcode in results.
+    pub instance: Inst,
+    pub experiments: Vec<Experiment>,
+    pub note: &'static str,
+}
+
+/// Why an opcode has no plan.
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    pub status: Status,
+    pub reason: String,
+}
+
+impl Refusal {
+    pub(crate) fn skipped(reason: &str) -> Self {
+        Self {
+            status: Status::Skipped,
+            reason: reason.to_owned(),
+        }
+    }
+
+    pub(crate) fn unless_supported(opcode: Opcode, features: &FeatureSet) -> Result<(), Self> {
+        match opcode.missing_feature(features) {
+            Some(feature) => Err(Self {
+                status: Status::Unsupported,
+                reason: format!("needs {feature}"),
+            }),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Plans for one instruction set and one set of features, which need not be the host's.
+pub struct Planner {
+    isa: &'static Isa,
+    pub(crate) arch: Box<dyn Architecture>,
+}
+
+impl Planner {
+    pub fn new(isa: &'static Isa, features: FeatureSet) -> Result<Self, Error> {
+        let arch = x86::X86::new(isa, features).ok_or(Error::Architecture(isa.arch()))?;
+        Ok(Self {
+            isa,
+            arch: Box::new(arch),
+        })
+    }
+
+    pub fn isa(&self) -> &'static Isa {
+        self.isa
+    }
+
+    pub fn register(&self, view: View) -> Reg {
+        self.arch.register(view)
+    }
+
+    pub fn plan(&self, opcode: Opcode<'static>) -> Result<Plan, Refusal> {
+        let forms = match self.template(opcode)? {
+            Template::Forms(forms) => forms,
+            Template::Planned(plan) => return Ok(plan),
+        };
+        let mut experiments = Vec::new();
+        for form in &forms {
+            let paths = latency::paths(&*self.arch, form);
+            if form.reach == Reach::FirstPath {
+                let is_data = |path: &Experiment| {
+                    matches!(
+                        path.goal,
+                        Goal::Latency {
+                            kind: PathKind::Register,
+                            ..
+                        }
+                    )
+                };
+                experiments.extend(paths.filter(is_data).take(1));
+            } else {
+                experiments.extend(throughput::experiments(&*self.arch, form));
+                experiments.extend(paths);
+            }
+        }
+        let first = experiments
+            .first()
+            .and_then(|first| first.snippet.instructions().next());
+        let instance =
+            *first.ok_or_else(|| Refusal::skipped("it needs more registers than there are"))?;
+        Ok(Plan {
+            instance,
+            experiments,
+            note: forms[0].note,
+        })
+    }
+
+    pub(crate) fn template(&self, opcode: Opcode<'static>) -> Result<Template, Refusal> {
+        if !opcode.is_encodable() {
+            let is_pseudo = opcode.x86().is_none();
+            return Err(Refusal::skipped(if is_pseudo {
+                "pseudo-instruction"
+            } else {
+                "not valid in 64-bit mode"
+            }));
+        }
+        self.arch.template(opcode)
+    }
+
+    /// The program that times `snippet`.
+    pub fn trial(&self, snippet: &Snippet) -> Result<Trial, Error> {
+        let program = self.arch.assemble(snippet)?;
+        Ok(Trial {
+            program,
+            copies: snippet.copies * snippet.units,
+            is_chain: snippet.is_chain,
+        })
+    }
+
+    /// An instance of an opcode that may have no plan.
+    pub(crate) fn example(&self, opcode: Opcode<'static>) -> Option<Inst> {
+        let form = self.arch.form(opcode).filter(|_| opcode.is_encodable())?;
+        let mut draft = Draft::new(&*self.arch, [&form]);
+        let registers = draft.assign_once(&form)?;
+        Some(draft.instance(&form, &registers, 0))
+    }
+
+    pub(crate) fn filler(&self) -> Result<Inst, Error> {
+        self.arch
+            .filler()
+            .ok_or(Error::Architecture(self.isa.arch()))
+    }
+
+    pub fn yardsticks(&self) -> Result<Yardsticks, Error> {
+        let unit = vec![self.filler()?.into()];
+        let canary = Snippet {
+            unit,
+            copies: 1,
+            ..Snippet::default()
+        }
+        .sized(WIDE_BODY);
+        let reference = self
+            .arch
+            .reference()
+            .ok_or(Error::Architecture(self.isa.arch()))?;
+        Ok(Yardsticks {
+            reference: self.trial(&reference)?,
+            canary: self.trial(&canary)?,
+        })
+    }
+}

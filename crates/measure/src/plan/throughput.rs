@@ -1,0 +1,162 @@
+//! Streams of copies that do not wait for each other.
+
+use super::snippet::WIDE_BODY;
+use super::{Architecture, Draft, Experiment, Form, Goal, Slot, Step, View};
+
+/// With fewer registers than this in turn, their chains may limit a fast instruction.
+const ENOUGH_TURNS: usize = 10;
+
+/// The stream as it is and, if something still links its copies, with breakers between them.
+/// A breaker has a cost of its own, so the faster of the two counts.
+pub(super) fn experiments(arch: &dyn Architecture, form: &Form) -> Vec<Experiment> {
+    let Some((plain, turns)) = experiment(arch, form, Breakers::Needed) else {
+        return Vec::new();
+    };
+    let is_linked = |slot: &Slot| {
+        slot.carries() && !slot.is_pinned && (slot.is_fixed() || turns < ENOUGH_TURNS)
+    };
+    let broken = form
+        .slots
+        .iter()
+        .any(is_linked)
+        .then(|| experiment(arch, form, Breakers::All { turns }));
+    std::iter::once(plain)
+        .chain(broken.flatten().map(|(experiment, _)| experiment))
+        .collect()
+}
+
+/// Which registers get a fresh value after each copy.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Breakers {
+    /// Those whose value must not drift.
+    Needed,
+    /// Also those that link copies, where a slot has this many registers to take in turn.
+    All { turns: usize },
+}
+
+impl Breakers {
+    fn apply_to(self, slot: &Slot) -> bool {
+        match self {
+            _ if slot.is_pinned => slot.is_written(),
+            Breakers::Needed => false,
+            Breakers::All { turns } => slot.carries() && (slot.is_fixed() || turns < ENOUGH_TURNS),
+        }
+    }
+}
+
+fn experiment(
+    arch: &dyn Architecture,
+    form: &Form,
+    breakers: Breakers,
+) -> Option<(Experiment, usize)> {
+    let mut draft = Draft::new(arch, [form]);
+    let mut stream = Stream::new(&mut draft, form, breakers)?;
+    let turns = stream.widen(&mut draft, if form.is_slow { 2 } else { usize::MAX })?;
+    // A read-modify-write needs many cells, as the store of one copy feeds a later load.
+    let cells = form
+        .access
+        .as_ref()
+        .filter(|_| !form.is_slow)
+        .map_or(1, |access| access.cells.len());
+    let copies = cells.next_multiple_of(turns).max(2);
+    let mut unit = Vec::new();
+    (0..copies).try_for_each(|copy| stream.emit(&mut draft, copy, &mut unit))?;
+
+    let broken: Vec<&str> = (form.slots.iter().filter(|slot| breakers.apply_to(slot)))
+        .filter_map(|slot| slot.input.or(slot.output))
+        .collect();
+    let mut why = match turns {
+        1 => "no register to vary".to_owned(),
+        _ => format!("results go to {turns} registers in turn"),
+    };
+    if cells > 1 {
+        why += &format!("; {cells} memory cells in turn");
+    }
+    if !broken.is_empty() {
+        why += &format!("; a fresh value for {} after each copy", broken.join(", "));
+    }
+    let snippet = draft
+        .finish([form], unit, copies, why)
+        .sized(if form.is_slow { 1 } else { WIDE_BODY });
+    let (is_upper_bound, is_retry) = (!broken.is_empty(), breakers != Breakers::Needed);
+    Some((
+        Experiment {
+            is_upper_bound,
+            is_retry,
+            varies: form.varies,
+            ..Experiment::new(Goal::Throughput, snippet)
+        },
+        turns,
+    ))
+}
+
+/// The registers of one form's copies in a draft.
+pub(crate) struct Stream<'a> {
+    form: &'a Form,
+    breakers: Breakers,
+    registers: Vec<Vec<View>>,
+}
+
+impl<'a> Stream<'a> {
+    /// Takes one register for each slot, and those that the breakers need.
+    pub fn new(draft: &mut Draft, form: &'a Form, breakers: Breakers) -> Option<Self> {
+        let registers = draft.assign_once(form)?;
+        let stream = Self {
+            form,
+            breakers,
+            registers,
+        };
+        stream.emit(draft, 0, &mut Vec::new())?;
+        Some(stream)
+    }
+
+    /// Gives the written slots more registers, up to `turns` each, and says how many they have.
+    pub fn widen(&mut self, draft: &mut Draft, turns: usize) -> Option<usize> {
+        let slots = &self.form.slots;
+        let rotates = |slot: &&Slot| slot.is_written() && !slot.is_fixed() && !slot.is_pinned;
+        let share = |slot: &Slot| {
+            let rivals = slots
+                .iter()
+                .filter(rotates)
+                .filter(|other| other.file == slot.file);
+            draft.room_for(slot) / rivals.count()
+        };
+        let Some(had) = slots
+            .iter()
+            .position(|slot| rotates(&slot))
+            .map(|index| self.registers[index].len())
+        else {
+            return Some(1);
+        };
+        let more = slots
+            .iter()
+            .filter(rotates)
+            .map(share)
+            .min()?
+            .min(turns.saturating_sub(had));
+        for (slot, registers) in slots
+            .iter()
+            .zip(&mut self.registers)
+            .filter(|(slot, _)| rotates(slot))
+        {
+            registers.extend(draft.assign(slot, more)?);
+        }
+        Some(had + more)
+    }
+
+    /// Appends copy number `copy`, and its breakers.
+    pub fn emit(&self, draft: &mut Draft, copy: usize, unit: &mut Vec<Step>) -> Option<()> {
+        unit.push(draft.instance(self.form, &self.registers, copy).into());
+        for (slot, turns) in self.form.slots.iter().zip(&self.registers) {
+            if self.breakers.apply_to(slot) {
+                unit.push(
+                    draft
+                        .arch
+                        .refresh(draft, slot, turns[copy % turns.len()])?
+                        .into(),
+                );
+            }
+        }
+        Some(())
+    }
+}

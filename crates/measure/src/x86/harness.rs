@@ -1,0 +1,201 @@
+//! The function around a snippet: set-up, the loop, and the way back.
+
+use exegete_isa::x86::Address;
+use exegete_isa::{Inst, Reg};
+use exegete_sandbox::layout::{CODE_ALIGNMENT, HARNESS};
+use exegete_sandbox::{Fill, Program};
+
+use super::{R15, RCX, RDI, RSP, X86, values};
+use crate::Error;
+use crate::plan::{Definition, File, Snippet, Step, Value, View};
+
+const CALLER_STACK: u64 = HARNESS.start;
+const CONSTANTS: u64 = HARNESS.start + 64;
+const NOT_ZERO: i64 = 5;
+const NOP: u8 = 0x90;
+
+impl X86 {
+    pub(super) fn program(&self, snippet: &Snippet) -> Result<Program, Error> {
+        let missing = || Error::Architecture(self.isa.arch());
+        let mut constants = Vec::new();
+        let mut code = Vec::with_capacity(2048);
+        self.append(
+            &self.set_up(snippet, &mut constants).ok_or_else(missing)?,
+            &mut code,
+        )?;
+        // The loop's place in its cache lines is the same in every run.
+        code.resize(code.len().next_multiple_of(CODE_ALIGNMENT), NOP);
+
+        let top = code.len();
+        for step in &snippet.unit {
+            match step {
+                Step::Inst(inst) => self.append(std::slice::from_ref(inst), &mut code)?,
+                Step::Padding(bytes) => code.resize(code.len() + usize::from(*bytes), NOP),
+            }
+        }
+        let unit = top..code.len();
+        (1..snippet.units).for_each(|_| code.extend_from_within(unit.clone()));
+        self.append(&snippet.tail, &mut code)?;
+
+        let (count, mut back) = self.loop_end(snippet.keeps_flags).ok_or_else(missing)?;
+        self.append(&count, &mut code)?;
+        back.set(0, top as i64 - (code.len() + self.length(&back)?) as i64);
+        self.append(&[back], &mut code)?;
+        self.append(&self.way_back().ok_or_else(missing)?, &mut code)?;
+
+        let mut memory = snippet.memory.clone();
+        if !constants.is_empty() {
+            let pattern = constants.concat();
+            memory.push(Fill {
+                address: CONSTANTS,
+                length: pattern.len() as u32,
+                pattern,
+            });
+        }
+        Ok(Program { code, memory })
+    }
+
+    pub(super) fn length(&self, inst: &Inst) -> Result<usize, Error> {
+        let mut bytes = Vec::new();
+        self.append(std::slice::from_ref(inst), &mut bytes)?;
+        Ok(bytes.len())
+    }
+
+    fn append(&self, instructions: &[Inst], code: &mut Vec<u8>) -> Result<(), Error> {
+        instructions.iter().try_for_each(|inst| {
+            let opcode = self.isa.opcode(inst.opcode()).name();
+            self.isa
+                .encode(inst, code)
+                .map_err(|cause| Error::Encoding { opcode, cause })
+        })
+    }
+
+    fn set_up(&self, snippet: &Snippet, constants: &mut Vec<[u8; 64]>) -> Option<Vec<Inst>> {
+        let (stack, counter) = (self.gpr(RSP, 8), self.gpr(R15, 8));
+        let mut code = vec![
+            self.op("MOV64mr")?
+                .with_all(absolute(CALLER_STACK))
+                .with(stack),
+            self.op("MOV64ri32")?
+                .with(stack)
+                .with(values::STACK_POINTER as i64),
+            self.op("MOV64rr")?.with(counter).with(self.gpr(RDI, 8)),
+        ];
+        if snippet
+            .definitions
+            .iter()
+            .any(|definition| definition.register.file == File::Vector)
+        {
+            code.push(
+                self.op("LDMXCSR")?
+                    .with_all(constant(constants, Value::Bits(values::MXCSR))),
+            );
+        }
+        // A legacy load after a VEX one would pay for a transition.
+        let needs_vex = snippet
+            .definitions
+            .iter()
+            .any(|Definition { register, .. }| register.bytes > 16 || register.number > 15);
+        for definition in &snippet.definitions {
+            code.push(self.define(definition, needs_vex, constants)?);
+        }
+        // The counter is positive, so this clears every flag that a condition tests, but parity.
+        code.push(self.op("TEST64rr")?.with(counter).with(counter));
+        code.extend_from_slice(&snippet.prologue);
+        Some(code)
+    }
+
+    fn define(
+        &self,
+        definition: &Definition,
+        needs_vex: bool,
+        constants: &mut Vec<[u8; 64]>,
+    ) -> Option<Inst> {
+        let Definition {
+            register, value, ..
+        } = *definition;
+        let name = match (register.file, register.bytes, value) {
+            (File::Integer, _, Value::Bits(bits)) => {
+                return Some(
+                    self.op_on("MOV64ri", &[register.with_bytes(8)])?
+                        .with(bits as i64),
+                );
+            }
+            (File::Mask, ..) => {
+                return self.all_ones(register.with_bytes(8), View::new(File::Mask, 0, 8));
+            }
+            (File::Mmx, ..) => "MMX_MOVQ64rm",
+            (_, 16, _) if register.number > 15 => "VMOVUPSZ128rm",
+            (_, 32, _) if register.number > 15 => "VMOVUPSZ256rm",
+            (_, 16, _) if needs_vex => "VMOVUPSrm",
+            (_, 16, _) => "MOVUPSrm",
+            (_, 32, _) => "VMOVUPSYrm",
+            _ => "VMOVUPSZrm",
+        };
+        let load = self
+            .op_on(name, &[register])
+            .or_else(|| self.op_on("VMOVUPSZrm", &[register.with_bytes(64)]))?;
+        Some(load.with_all(constant(constants, value)))
+    }
+
+    /// What counts an iteration, and the branch back, whose first operand is still to be set.
+    fn loop_end(&self, keeps_flags: bool) -> Option<(Vec<Inst>, Inst)> {
+        let (counter, rcx) = (self.gpr(R15, 8), self.gpr(RCX, 8));
+        if !keeps_flags {
+            let count = self.op("DEC64r")?.with(counter).with(counter);
+            return Some((vec![count], self.op("JCC_4")?.with(0).with(NOT_ZERO)));
+        }
+        // Only `rcx` can be tested without touching the flags.
+        let swap = self
+            .op("XCHG64rr")?
+            .with(rcx)
+            .with(counter)
+            .with(rcx)
+            .with(counter);
+        let back = self.op("JMP_4")?.with(0);
+        let past_the_end = self.length(&swap).ok()? + self.length(&back).ok()?;
+        let count = self
+            .op("LEA64r")?
+            .with(counter)
+            .with_all(Address::new(counter, -1));
+        Some((
+            vec![
+                count,
+                swap,
+                self.op("JRCXZ")?.with(past_the_end as i64),
+                swap,
+            ],
+            back,
+        ))
+    }
+
+    fn way_back(&self) -> Option<[Inst; 2]> {
+        Some([
+            self.op("MOV64rm")?
+                .with(self.gpr(RSP, 8))
+                .with_all(absolute(CALLER_STACK)),
+            self.op("RET64")?,
+        ])
+    }
+}
+
+pub(super) fn absolute(address: u64) -> Address {
+    Address::new(Reg::NONE, address as i64)
+}
+
+/// The address of 64 bytes that hold `value`.
+fn constant(constants: &mut Vec<[u8; 64]>, value: Value) -> Address {
+    let bytes: [u8; 64] = std::array::from_fn(|at| match value {
+        Value::Bits(bits) => bits.to_le_bytes()[at % 8],
+        Value::Indices(lane) if at % usize::from(lane) == 0 => at as u8 / lane,
+        Value::Indices(_) => 0,
+    });
+    let index = constants
+        .iter()
+        .position(|known| *known == bytes)
+        .unwrap_or_else(|| {
+            constants.push(bytes);
+            constants.len() - 1
+        });
+    absolute(CONSTANTS + 64 * index as u64)
+}

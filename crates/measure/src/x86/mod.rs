@@ -1,0 +1,142 @@
+//! What planning needs to know of x86-64.
+
+mod branch;
+mod bridge;
+mod form;
+mod harness;
+mod names;
+mod refusal;
+mod special;
+mod values;
+mod x87;
+
+use exegete_isa::x86::Address;
+use exegete_isa::{FeatureSet, Flags, Inst, Isa, Opcode, Reg};
+use exegete_sandbox::Program;
+
+use self::names::Names;
+use crate::Error;
+use crate::plan::{
+    Architecture, Bridge, Draft, File, Form, Helper, Refusal, Slot, Snippet, Step, Template, View,
+};
+
+const RAX: u8 = 0;
+const RCX: u8 = 1;
+const RDX: u8 = 2;
+const RBX: u8 = 3;
+const RSP: u8 = 4;
+const RBP: u8 = 5;
+const RSI: u8 = 6;
+const RDI: u8 = 7;
+/// Counts the iterations.
+const R15: u8 = 15;
+
+pub(crate) struct X86 {
+    isa: &'static Isa,
+    features: FeatureSet,
+    names: Names,
+}
+
+impl X86 {
+    /// `None` if `isa` is not x86's.
+    pub fn new(isa: &'static Isa, features: FeatureSet) -> Option<Self> {
+        Some(Self {
+            isa,
+            features,
+            names: Names::new(isa)?,
+        })
+    }
+
+    /// The start of an instruction, if the CPU has its opcode.
+    fn op(&self, name: &'static str) -> Option<Inst> {
+        let opcode = self.isa.opcode_named(name)?;
+        opcode.runs_with(&self.features).then(|| Inst::new(opcode))
+    }
+
+    /// An instruction whose operands are all registers.
+    fn op_on(&self, name: &'static str, registers: &[View]) -> Option<Inst> {
+        Some(
+            self.op(name)?
+                .with_all(registers.iter().map(|&view| self.register(view).into())),
+        )
+    }
+
+    fn gpr(&self, number: u8, bytes: u8) -> Reg {
+        self.register(View::new(File::Integer, number, bytes))
+    }
+}
+
+impl Architecture for X86 {
+    fn template(&self, opcode: Opcode<'static>) -> Result<Template, Refusal> {
+        if let Some(reason) = self.refusal(opcode) {
+            return Err(Refusal::skipped(reason));
+        }
+        Refusal::unless_supported(opcode, &self.features)?;
+        let template = if opcode.is(Flags::BRANCH | Flags::CALL | Flags::RETURN)
+            || opcode.mnemonic().starts_with("loop")
+        {
+            self.plan_branch(opcode).map(Template::Planned)
+        } else if opcode.x86().is_some_and(|encoding| encoding.is_x87()) {
+            self.plan_x87(opcode).map(Template::Planned)
+        } else {
+            self.forms(opcode).map(Template::Forms)
+        };
+        template.ok_or_else(|| Refusal::skipped("it has an operand that exegete cannot set up"))
+    }
+
+    fn form(&self, opcode: Opcode<'static>) -> Option<Form> {
+        self.described(opcode)
+    }
+
+    fn usable_registers(&self) -> [u32; File::COUNT] {
+        let mut usable = [0; File::COUNT];
+        usable[File::Integer as usize] = 0xffff & !(1 << RSP | 1 << R15);
+        usable[File::Vector as usize] = u32::MAX;
+        usable[File::Mask as usize] = 0xff;
+        usable[File::Mmx as usize] = 0xff;
+        usable
+    }
+
+    fn register(&self, view: View) -> Reg {
+        self.names.register(view)
+    }
+
+    fn bridge(
+        &self,
+        draft: &mut Draft,
+        form: &Form,
+        result: View,
+        slot: &Slot,
+        input: View,
+        code: &mut Vec<Step>,
+    ) -> Option<Bridge> {
+        self.join(draft, form, result, slot, input, code)
+    }
+
+    fn refresh(&self, draft: &mut Draft, slot: &Slot, register: View) -> Option<Inst> {
+        self.fresh_value(draft, slot, register)
+    }
+
+    fn reload(&self, form: &Form, store: &Inst, register: View) -> Option<Inst> {
+        self.load_back(form, store, register)
+    }
+
+    fn calibration(&self, helper: Helper) -> Option<(Snippet, &'static [Helper])> {
+        self.helper_chain(helper)
+    }
+
+    fn reference(&self) -> Option<Snippet> {
+        // Golden Cove folds chains of add-immediate, so this chain adds a register.
+        self.helper_chain(Helper::SetFlags)
+            .map(|(snippet, _)| snippet)
+    }
+
+    fn filler(&self) -> Option<Inst> {
+        // Four bytes divide a cache line. With three, Zen 5 fetches only 7 of its 8 a cycle.
+        Some(Inst::new(self.isa.opcode_named("NOOPL")?).with_all(Address::new(self.gpr(RAX, 8), 1)))
+    }
+
+    fn assemble(&self, snippet: &Snippet) -> Result<Program, Error> {
+        self.program(snippet)
+    }
+}
