@@ -24,6 +24,7 @@ mod figures;
 pub mod host;
 pub mod lab;
 pub mod plan;
+mod ports;
 mod reduce;
 mod session;
 mod x86;

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use exegete_isa::Opcode;
-use exegete_results::{Clock, Row};
+use exegete_results::{Clock, Core, Row};
 use exegete_sandbox::Executor;
 
 use crate::lab::{Lab, Quiet, State};
@@ -35,6 +35,9 @@ pub struct Session<'a> {
     pub(crate) lab: Lab,
     executors: Vec<Box<dyn Executor + Send>>,
     watcher: &'a dyn Watcher,
+    /// The dispatch width and the ports, once they are measured. Set it to keep the port numbers
+    /// of an earlier run on this CPU.
+    pub core: Option<Core>,
 }
 
 /// One core's share of a session.
@@ -59,6 +62,7 @@ impl<'a> Session<'a> {
             lab,
             executors,
             watcher: &(),
+            core: None,
         };
         if session.executors.len() > 1 {
             let alone = session.canary_speeds(1)?[0];
@@ -99,9 +103,21 @@ impl<'a> Session<'a> {
         opcodes: &[Opcode<'static>],
         request: &Request,
     ) -> Result<Vec<Option<Row>>, Error> {
-        self.settle("latency and throughput", opcodes, |bench, opcodes| {
+        let mut rows = self.settle("latency and throughput", opcodes, |bench, opcodes| {
             figures::measure(bench, opcodes, request)
-        })
+        })?;
+        if request.uops || request.ports {
+            let known = self.core.take();
+            self.core = self
+                .add_ports(opcodes, &mut rows, request, known.as_ref())?
+                .or(known);
+        }
+        if !request.throughput {
+            rows.iter_mut()
+                .flatten()
+                .for_each(|row| row.rthroughput = None);
+        }
+        Ok(rows)
     }
 
     /// Runs `work` on all `items`, then again on those whose figures are still open.

@@ -3,14 +3,18 @@
 // Removed once every suite has landed.
 #![allow(dead_code)]
 
+mod accuracy;
 mod bench;
 mod conformance;
 mod llvm;
 mod packs;
 mod process;
+mod sweep;
 mod workspace;
 
-use anyhow::{Result, bail};
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
 use clap::Parser;
 
 #[derive(Parser)]
@@ -29,6 +33,17 @@ enum Task {
         #[arg(long)]
         full: bool,
     },
+    /// Judge this machine's measurements
+    Accuracy {
+        /// The folder of published timings, as <cpu>.tsv
+        tables: PathBuf,
+        /// Judge these results, with µops and ports, instead of a fresh sweep
+        #[arg(long, value_name = "FILE")]
+        results: Option<PathBuf>,
+        /// The checks to run: published, repeatability, mixes [default: all]
+        #[arg(long, value_name = "CHECK", value_delimiter = ',')]
+        only: Vec<String>,
+    },
     /// Time exegete beside its peers
     Bench {
         /// The suites to run [default: all]
@@ -42,6 +57,17 @@ fn main() -> Result<()> {
         Task::Conformance { suites, full } => {
             let llvm = llvm::Llvm::fetch()?;
             run_suites(conformance::SUITES, &suites, |suite| suite(&llvm, full))
+        }
+        Task::Accuracy {
+            tables,
+            results,
+            only,
+        } => {
+            let results = accuracy::results(results.as_deref())?;
+            run_suites(accuracy::CHECKS, &only, |check| {
+                ensure!(check(&tables, &results)?, "a target is missed");
+                Ok(())
+            })
         }
         Task::Bench { suites } => {
             let llvm = llvm::Llvm::fetch()?;

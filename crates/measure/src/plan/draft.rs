@@ -9,6 +9,7 @@ pub(crate) struct Draft<'a> {
     free: [u32; File::COUNT],
     definitions: Vec<Definition>,
     constants: Vec<(View, Value)>,
+    inputs: Vec<(View, Value)>,
     spares: Vec<View>,
 }
 
@@ -28,6 +29,7 @@ impl<'a> Draft<'a> {
             free,
             definitions: Vec::new(),
             constants: Vec::new(),
+            inputs: Vec::new(),
             spares: Vec::new(),
         }
     }
@@ -56,13 +58,37 @@ impl<'a> Draft<'a> {
         (0..count).map(|_| next()).collect()
     }
 
-    /// One register for each slot of `form`.
+    /// One register for each slot of `form`. Inputs that stay as they are may be another form's too.
     pub fn assign_once(&mut self, form: &Form) -> Option<Vec<Vec<View>>> {
         let mut registers = vec![Vec::new(); form.slots.len()];
+        let mut others = self.inputs.clone();
         for index in form.most_constrained_first() {
-            registers[index] = self.assign(&form.slots[index], 1)?;
+            let slot = &form.slots[index];
+            let is_shareable = !slot.is_written() && !slot.is_fixed();
+            let fits = |&(view, value): &(View, Value)| {
+                let is_wide_enough = view.bytes == slot.bytes || view.file == File::Integer;
+                view.file == slot.file
+                    && is_wide_enough
+                    && value == slot.value
+                    && slot.choices >> view.number & 1 == 1
+            };
+            registers[index] = match others.iter().position(fits).filter(|_| is_shareable) {
+                Some(shared) => vec![others.remove(shared).0.with_bytes(slot.bytes)],
+                None => {
+                    let own = self.assign(slot, 1)?;
+                    self.inputs
+                        .extend(is_shareable.then_some((own[0], slot.value)));
+                    own
+                }
+            };
         }
         Some(registers)
+    }
+
+    /// Takes over a register of code that was planned elsewhere.
+    pub fn reserve(&mut self, definition: Definition) {
+        self.free[definition.register.file as usize] &= !(1 << definition.register.number);
+        self.definitions.push(definition);
     }
 
     /// A register that holds `value` throughout.

@@ -130,6 +130,8 @@ pub(crate) struct Form {
     pub tail: Vec<Inst>,
     /// It takes hundreds of cycles, so few copies are enough.
     pub is_slow: bool,
+    /// It orders memory, changes state that registers do not show, or needs particular values.
+    pub is_special: bool,
     pub reach: Reach,
     /// What this variant changes, such as `the immediate`.
     pub varies: &'static str,

@@ -6,6 +6,7 @@
 mod draft;
 mod form;
 mod latency;
+mod mix;
 mod snippet;
 mod throughput;
 
@@ -16,6 +17,7 @@ use exegete_sandbox::Program;
 pub(crate) use self::draft::Draft;
 pub(crate) use self::form::{Access, Form, Reach, Role, Slot};
 pub use self::form::{File, Value, View};
+pub use self::mix::Ingredient;
 pub(crate) use self::snippet::{CHAIN_BODY, WIDE_BODY};
 pub use self::snippet::{Definition, Snippet, Step};
 use crate::lab::{Trial, Yardsticks};
@@ -56,8 +58,14 @@ pub(crate) trait Architecture: Send + Sync {
     /// A chain of one cycle a copy.
     fn reference(&self) -> Option<Snippet>;
 
-    /// An instruction that takes a dispatch slot and nothing else.
-    fn filler(&self) -> Option<Inst>;
+    /// NOPs of several lengths, the one that is fetched most evenly first.
+    fn nops(&self) -> Option<Vec<Inst>>;
+
+    /// A copy of a register, and an add of two.
+    fn move_and_add(&self) -> Option<[Opcode<'static>; 2]>;
+
+    /// Whether the opcode is of an old vector extension that must not meet wider vectors.
+    fn is_legacy(&self, opcode: Opcode) -> bool;
 
     /// A function that sets `snippet` up and runs it in a loop.
     fn assemble(&self, snippet: &Snippet) -> Result<Program, Error>;
@@ -266,8 +274,29 @@ impl Planner {
 
     pub(crate) fn filler(&self) -> Result<Inst, Error> {
         self.arch
-            .filler()
+            .nops()
+            .map(|nops| nops[0])
             .ok_or(Error::Architecture(self.isa.arch()))
+    }
+
+    /// Instructions that may take a dispatch slot and no port, and one that has one µop on every core.
+    pub(crate) fn fillers(&self) -> Result<(Vec<Ingredient>, Ingredient), Error> {
+        let all = || {
+            let [copy, add] = self
+                .arch
+                .move_and_add()?
+                .map(|opcode| self.ingredient(opcode));
+            Some((
+                self.arch
+                    .nops()?
+                    .into_iter()
+                    .map(Ingredient::from_inst)
+                    .chain(copy)
+                    .collect(),
+                add?,
+            ))
+        };
+        all().ok_or(Error::Architecture(self.isa.arch()))
     }
 
     pub fn yardsticks(&self) -> Result<Yardsticks, Error> {

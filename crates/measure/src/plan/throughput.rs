@@ -1,5 +1,7 @@
 //! Streams of copies that do not wait for each other.
 
+use std::ops::RangeInclusive;
+
 use super::snippet::WIDE_BODY;
 use super::{Architecture, Draft, Experiment, Form, Goal, Slot, Step, View};
 
@@ -35,7 +37,12 @@ pub(crate) enum Breakers {
 }
 
 impl Breakers {
-    fn apply_to(self, slot: &Slot) -> bool {
+    /// Those that link copies whichever registers are free.
+    pub const FIXED: Self = Self::All {
+        turns: ENOUGH_TURNS,
+    };
+
+    pub fn apply_to(self, slot: &Slot) -> bool {
         match self {
             _ if slot.is_pinned => slot.is_written(),
             Breakers::Needed => false,
@@ -51,7 +58,7 @@ fn experiment(
 ) -> Option<(Experiment, usize)> {
     let mut draft = Draft::new(arch, [form]);
     let mut stream = Stream::new(&mut draft, form, breakers)?;
-    let turns = stream.widen(&mut draft, if form.is_slow { 2 } else { usize::MAX })?;
+    let turns = stream.widen(&mut draft, 1..=if form.is_slow { 2 } else { usize::MAX })?;
     // A read-modify-write needs many cells, as the store of one copy feeds a later load.
     let cells = form
         .access
@@ -110,8 +117,8 @@ impl<'a> Stream<'a> {
         Some(stream)
     }
 
-    /// Gives the written slots more registers, up to `turns` each, and says how many they have.
-    pub fn widen(&mut self, draft: &mut Draft, turns: usize) -> Option<usize> {
+    /// Gives the written slots more registers, as many as `turns` allows, and says how many they have.
+    pub fn widen(&mut self, draft: &mut Draft, turns: RangeInclusive<usize>) -> Option<usize> {
         let slots = &self.form.slots;
         let rotates = |slot: &&Slot| slot.is_written() && !slot.is_fixed() && !slot.is_pinned;
         let share = |slot: &Slot| {
@@ -133,7 +140,8 @@ impl<'a> Stream<'a> {
             .filter(rotates)
             .map(share)
             .min()?
-            .min(turns.saturating_sub(had));
+            .min(turns.end().saturating_sub(had));
+        let more = if had + more < *turns.start() { 0 } else { more };
         for (slot, registers) in slots
             .iter()
             .zip(&mut self.registers)

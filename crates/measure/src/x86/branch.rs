@@ -71,7 +71,7 @@ impl X86 {
             .then(|| self.op_on("CMP64rr", &[View::new(File::Integer, RBX, 8); 2]));
         let snippet = Snippet {
             why: "each branch is taken, to the next".to_owned(),
-            definitions: vec![define(RCX, count), define(RBX, DATA)],
+            definitions: vec![define(RAX, 0), define(RCX, count), define(RBX, DATA)],
             prologue: sets_equal.flatten().into_iter().collect(),
             unit,
             copies,

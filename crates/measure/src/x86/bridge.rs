@@ -1,6 +1,6 @@
 //! Helper instructions: those that close a chain, and those that cut one.
 
-use exegete_isa::x86::{Address, Space};
+use exegete_isa::x86::Address;
 use exegete_isa::{Inst, OperandKind};
 
 use super::X86;
@@ -38,7 +38,7 @@ impl X86 {
     ) -> Option<Bridge> {
         use File::*;
         let opcode = self.isa.opcode(form.opcode());
-        let is_legacy = opcode.x86()?.space() == Space::Legacy;
+        let is_legacy = self.is_legacy(opcode);
         let mut joiner = Joiner {
             x86: self,
             draft,
@@ -120,7 +120,7 @@ impl X86 {
         let memory = opcode
             .operands()
             .find(|operand| matches!(operand.kind(), OperandKind::Memory { .. }))?;
-        let is_legacy = opcode.x86()?.space() == Space::Legacy;
+        let is_legacy = self.is_legacy(opcode);
         let (legacy, vex, bytes) = match (register.file, form.access.as_ref()?.bytes) {
             (File::Integer, 1) => ("MOVZX32rm8", "MOVZX32rm8", 4),
             (File::Integer, 2) => ("MOVZX32rm16", "MOVZX32rm16", 4),

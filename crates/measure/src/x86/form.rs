@@ -27,6 +27,7 @@ impl X86 {
             memory: Vec::new(),
             tail: Vec::new(),
             is_slow: false,
+            is_special: false,
             reach: Reach::Everything,
             varies: "",
             note: "",

@@ -10,7 +10,7 @@ mod special;
 mod values;
 mod x87;
 
-use exegete_isa::x86::Address;
+use exegete_isa::x86::{Address, Space};
 use exegete_isa::{FeatureSet, Flags, Inst, Isa, Opcode, Reg};
 use exegete_sandbox::Program;
 
@@ -131,9 +131,25 @@ impl Architecture for X86 {
             .map(|(snippet, _)| snippet)
     }
 
-    fn filler(&self) -> Option<Inst> {
+    fn nops(&self) -> Option<Vec<Inst>> {
         // Four bytes divide a cache line. With three, Zen 5 fetches only 7 of its 8 a cycle.
-        Some(Inst::new(self.isa.opcode_named("NOOPL")?).with_all(Address::new(self.gpr(RAX, 8), 1)))
+        let long = Inst::new(self.isa.opcode_named("NOOPL")?);
+        let [four, seven] = [1, 0x1000]
+            .map(|displacement| long.with_all(Address::new(self.gpr(RAX, 8), displacement)));
+        Some(vec![four, seven, self.op("NOOP")?])
+    }
+
+    fn move_and_add(&self) -> Option<[Opcode<'static>; 2]> {
+        Some([
+            self.isa.opcode_named("MOV32rr")?,
+            self.isa.opcode_named("ADD64rr")?,
+        ])
+    }
+
+    fn is_legacy(&self, opcode: Opcode) -> bool {
+        opcode
+            .x86()
+            .is_some_and(|encoding| encoding.space() == Space::Legacy)
     }
 
     fn assemble(&self, snippet: &Snippet) -> Result<Program, Error> {

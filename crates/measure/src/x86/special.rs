@@ -122,6 +122,19 @@ impl X86 {
             _ if mnemonic.contains("xsave") || mnemonic.contains("xrstor") => set_state_area(form),
             _ => {}
         }
+        let has_effects = opcode.is(Flags::SIDE_EFFECTS)
+            || opcode.x86()?.has(Attributes::LOCK)
+            || mnemonic == "xchg"
+            || mnemonic.contains("movnt");
+        let needs_values = form
+            .slots
+            .iter()
+            .any(|slot| slot.is_pinned && slot.role != Role::Address);
+        form.is_special = has_effects
+            || needs_values
+            || form.is_slow
+            || form.slots.is_empty()
+            || !form.tail.is_empty();
         if opcode.x86()?.has(Attributes::REP) {
             form.note = "for 16 elements";
         }

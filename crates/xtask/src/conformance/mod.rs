@@ -1,6 +1,7 @@
 //! Suites that compare exegete with LLVM 22. Each prints its counts, and fails on a difference.
 
 mod aarch64;
+mod coverage;
 pub mod decoders;
 mod exegesis;
 mod isa;
@@ -17,6 +18,7 @@ type Suite = fn(&Llvm, bool) -> anyhow::Result<()>;
 pub const SUITES: &[(&str, Suite)] = &[
     ("tablegen", tablegen::run),
     ("x86", isa::run),
+    ("coverage", coverage::run),
     ("exegesis", exegesis::run),
     ("sched", sched::run),
     ("decoders", decoders::run),

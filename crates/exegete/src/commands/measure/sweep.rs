@@ -124,6 +124,7 @@ impl Setup {
             .map_or(MOST_JOBS, NonZeroUsize::get)
             .min(1 + missing.len() / OPCODES_A_JOB);
         let mut session = self.session(jobs)?.watched_by(&progress);
+        session.core = earlier.core.clone();
         let mut measured = session.measure(&missing, request)?.into_iter();
 
         let mut results = self.empty_results(request);
@@ -144,6 +145,7 @@ impl Setup {
                 .filter(|row| kept.contains_key(row.opcode.as_str()))
                 .cloned(),
         );
+        results.core = session.core.take();
         results.clock = Some(session.clock());
         results.method.description = METHOD.to_owned();
         results.method.cores = self.cores.numbers[..session.cores()].to_vec();
