@@ -60,6 +60,8 @@ fn always_wins(set: &InstructionSet, earlier: &Encoding, later: &Encoding) -> bo
         Some(term) => std::slice::from_ref(term),
     };
     earlier.overlaps(later)
+        // A hook that sees the whole word may choose another opcode, as several of ARM's and XCore's do.
+        && earlier.hook.is_none()
         && !earlier.may_decline()
         && terms(earlier)
             .iter()

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::{BitAnd, BitOr, BitXor, Not, Range};
 
 /// The length of the longest instruction.
-pub const MAX_BITS: u32 = 256;
+pub const MAX_BITS: u32 = 512;
 const LIMBS: usize = MAX_BITS as usize / 64;
 
 /// An instruction word, or a set of positions in one.

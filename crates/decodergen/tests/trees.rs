@@ -39,7 +39,7 @@ fn matching(set: &InstructionSet, ids: impl IntoIterator<Item = u32>, word: Word
 #[test]
 fn a_tree_offers_every_match_in_order_at_any_width() {
     let rng = &mut Rng::with_seed(1);
-    for width in [5, 16, 32, 70, 128, 256].repeat(8) {
+    for width in [5, 16, 32, 70, 128, 512].repeat(8) {
         let mut word = || Word(std::array::from_fn(|_| rng.u64(..))) & Word::ones(0..width);
         let set = set_of(
             width,

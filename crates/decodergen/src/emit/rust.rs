@@ -112,7 +112,7 @@ fn word_type(out: &mut String, longest: u32) {
             "(word >> start) as u64"
         }
         _ => {
-            out.push_str("pub type Word = [u64; 4];\n");
+            put!(out, "pub type Word = [u64; {}];\n", longest.div_ceil(64));
             "{\n        let limb = |index: u32| word.get(index as usize).map_or(0, |&limb| limb as u128);\n        \
             ((limb(start / 64 + 1) << 64 | limb(start / 64)) >> (start % 64)) as u64\n    }"
         }
@@ -128,7 +128,7 @@ fn word_literal(word: Word, longest: u32) -> String {
     match longest {
         ..=128 if word.is_zero() => "0".to_owned(),
         ..=128 => word.hex(longest).to_string(),
-        _ => format!("{:?}", word.0),
+        _ => format!("{:?}", &word.0[..longest.div_ceil(64) as usize]),
     }
 }
 

@@ -43,7 +43,7 @@ pub(super) fn selector(
         },
     });
     let (cases_each, copies_each, widest) = match goal {
-        Goal::Size => (4, 2, 11),
+        Goal::Size => (3, 2, 11),
         Goal::Speed => (128, 32, 13),
     };
     let widest = (cases_each * list.len()).ilog2().min(widest);

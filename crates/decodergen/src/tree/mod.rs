@@ -12,6 +12,9 @@ use rustc_hash::FxHashMap;
 
 use crate::{EncodingId, InstructionSet, Word};
 
+/// Tables keep a field's position in a byte. Higher bits are tested only at the leaves.
+const SWITCHED_BITS: u32 = 256;
+
 /// An index into [`Tree::nodes`].
 pub type NodeId = u32;
 
@@ -74,7 +77,7 @@ impl Tree {
         let readable = match shortest {
             Some(width) if set.variable_length => Word::ones(0..width),
             _ => !Word::ZERO,
-        };
+        } & Word::ones(0..SWITCHED_BITS);
         let patterns = encodings().map(|encoding| Pattern {
             mask: encoding.mask & readable,
             value: encoding.value & encoding.mask,

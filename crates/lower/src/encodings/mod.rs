@@ -46,7 +46,7 @@ pub struct Encodings<'a> {
 /// Reads the encodings of all the target's instructions.
 pub fn lower(records: &Records, options: Options) -> Result<Encodings<'_>> {
     let target = target(records)?;
-    let opcodes = &opcodes(records)?;
+    let opcodes = &crate::opcode_order(records)?;
     let modes = Modes::read(records)?;
     let reversed = match or_default::<Option<Record>>(target, "InstructionSet")? {
         Some(info) => or_default(info, "isLittleEndianEncoding")?,
@@ -127,25 +127,6 @@ fn target(records: &Records) -> Result<Record<'_>> {
             .error(format!("`{second}` is a second `Target`"))
             .label(first.location(), "the first")),
     }
-}
-
-fn opcodes(records: &Records) -> Result<Vec<Record<'_>>> {
-    let mut keyed = Vec::new();
-    for record in records.derived_from("Instruction") {
-        let generic = or_default::<&str>(record, "Namespace")? == "TargetOpcode";
-        if generic || !record.is_a("TargetSpecializedStandardPseudoInstruction") {
-            keyed.push((
-                (
-                    !generic,
-                    !or_default::<bool>(record, "isPseudo")?,
-                    record.name(),
-                ),
-                record,
-            ));
-        }
-    }
-    keyed.sort_by_key(|&(key, _)| key);
-    Ok(keyed.into_iter().map(|(_, record)| record).collect())
 }
 
 fn is_decodable(instruction: Record) -> Result<bool> {

@@ -1,5 +1,4 @@
 //! The decoder back ends of `tblgen`.
-#![allow(dead_code)]
 
 pub mod hex;
 mod trace;

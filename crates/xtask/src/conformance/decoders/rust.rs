@@ -74,7 +74,7 @@ pub fn check(
                 requests.extend(
                     [number, seed]
                         .into_iter()
-                        .chain(word.0)
+                        .chain([word.0[0], word.0[1]])
                         .flat_map(u64::to_le_bytes),
                 );
                 expected.push((word, first_accepted(set, &matching, word, seed)?));
