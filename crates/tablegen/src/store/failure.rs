@@ -55,15 +55,17 @@ impl Store {
     /// Gives the error a place, if it has none.
     #[cold]
     pub fn locate(&mut self, stop: Stop, span: Span) -> Stop {
-        if self
-            .failure
-            .as_ref()
-            .is_some_and(|error| error.labels().is_empty())
-        {
-            self.blame(stop, span, "")
-        } else {
+        if self.is_located() {
             stop
+        } else {
+            self.blame(stop, span, "")
         }
+    }
+
+    pub fn is_located(&self) -> bool {
+        self.failure
+            .as_ref()
+            .is_some_and(|error| error.location().is_some())
     }
 
     /// Adds the definition and the instantiations of a record to the error.

@@ -2,7 +2,7 @@
 
 use super::Parser;
 use super::token::{Keyword, Token};
-use crate::store::{Op, Res, Span, Store, Ty, Val};
+use crate::store::{Op, Res, Span, Stop, Store, Ty, Val};
 
 /// What an operand must be.
 #[derive(Clone, Copy)]
@@ -125,6 +125,16 @@ impl Parser<'_> {
         self.apply(op, ty, operands)
     }
 
+    /// Places an error of evaluation as a later stage would: at the record, and then at the operator.
+    #[cold]
+    pub(super) fn blame_operator(&mut self, stop: Stop, start: Span) -> Stop {
+        let Some(head) = self.open_head().filter(|_| !self.eval.store.is_located()) else {
+            return stop;
+        };
+        let stop = self.store().blame_record(stop, &head);
+        self.eval.store.blame(stop, self.since(start), "")
+    }
+
     /// The operator `op`, whose name at `span` was consumed.
     pub(super) fn operator(&mut self, op: Op, span: Span, expected: Option<Ty>) -> Res<Val> {
         let stated = self.stated_type(op)?;
@@ -241,9 +251,10 @@ impl Parser<'_> {
             };
         }
         if op == Op::MakeDag && operands[1..] == [Val::UNSET; 2] {
-            return Err(self
-                .store()
-                .fail("`!dag` needs a list of arguments, of names, or both"));
+            return Err(self.fail(
+                self.previous,
+                "`!dag` needs a list of arguments, of names, or both",
+            ));
         }
         self.close(op, ty, &operands[..kinds.len()])
     }
@@ -272,10 +283,13 @@ impl Parser<'_> {
 
     fn list_operator(&mut self, op: Op) -> Res<Val> {
         let (list, ty) = self.operand(Kind::List, None)?;
-        let store = self.store();
+        let (end, store) = (self.previous, self.store());
         let element = match store.operands_if(list, Op::List) {
             Some([]) => {
-                return Err(store.fail(format!("`!{}` needs a list that is not empty", op.name())));
+                return Err(store.fail_at(
+                    end,
+                    format!("`!{}` needs a list that is not empty", op.name()),
+                ));
             }
             elements => elements
                 .and_then(|elements| store.type_of(elements[0]))

@@ -118,7 +118,9 @@ impl Parser<'_> {
             }
             Token::String(text) => self.adjacent_strings(text),
             Token::Code(text) => Ok(Val::text(text, true)),
-            Token::Operator(op) => self.operator(op, span, context.expected),
+            Token::Operator(op) => self
+                .operator(op, span, context.expected)
+                .map_err(|stop| self.blame_operator(stop, span)),
             Token::Punct(b'{') => self.bits_literal(),
             Token::Punct(b'[') => self.list_literal(span, context.expected),
             Token::Punct(b'(') => self.dag_literal(),

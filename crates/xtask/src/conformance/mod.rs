@@ -8,7 +8,7 @@ mod isa;
 mod profile;
 mod riscv;
 mod sched;
-mod tablegen;
+pub mod tablegen;
 
 use crate::llvm::Llvm;
 

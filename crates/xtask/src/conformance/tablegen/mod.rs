@@ -1,3 +1,13 @@
-pub fn run(_: &crate::llvm::Llvm, _full: bool) -> anyhow::Result<()> {
-    anyhow::bail!("not built yet")
+//! The TableGen front end against llvm-tblgen: on every target, and on LLVM's own tests.
+
+mod lit;
+pub mod targets;
+
+use anyhow::Result;
+
+use crate::llvm::Llvm;
+
+pub fn run(llvm: &Llvm, full: bool) -> Result<()> {
+    let tests = lit::run(llvm);
+    targets::run(llvm, full).and(tests)
 }
