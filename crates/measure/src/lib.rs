@@ -32,7 +32,7 @@ mod x86;
 use exegete_isa::{Arch, EncodeError, Syntax};
 
 pub use crate::plan::Planner;
-pub use crate::reduce::unmeasured;
+pub use crate::reduce::{named_operands, unmeasured};
 pub use crate::session::{Session, Watcher};
 
 /// Which figures to measure, and how to print code.

@@ -93,11 +93,16 @@ fn describe(row: &mut Row, inst: &Inst, isa: &Isa, syntax: Syntax) {
         row.hex = hex::encode(bytes);
     }
     row.asm = isa.text(inst, syntax);
+    row.operands = named_operands(inst, isa);
+}
+
+/// The operands of `inst`, as files hold them.
+pub fn named_operands(inst: &Inst, isa: &Isa) -> Vec<results::Operand> {
     let named = |operand| match operand {
         Operand::Reg(reg) => results::Operand::Register(isa.register(reg).name().to_owned()),
         Operand::Imm(value) => results::Operand::Immediate(value),
     };
-    row.operands = inst.operands().map(named).collect();
+    inst.operands().map(named).collect()
 }
 
 pub(crate) fn fill(row: &mut Row, timed: &[Timed], isa: &Isa, syntax: Syntax) {

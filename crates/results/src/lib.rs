@@ -7,6 +7,7 @@ mod compare;
 mod figure;
 mod json;
 mod row;
+pub mod yaml;
 
 use serde::{Deserialize, Serialize};
 

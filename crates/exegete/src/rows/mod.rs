@@ -1,5 +1,7 @@
 //! Results in and out: reading a file, and printing rows in each format.
 
+pub mod benchmarks;
+
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -24,8 +26,13 @@ const COLUMNS: [&str; 10] = [
 ];
 const PATH_COLUMNS: [&str; 7] = ["opcode", "from", "to", "latency", "spread", "why", "code"];
 
+/// Reads exegete's JSON or llvm-exegesis's YAML.
 pub fn read(path: &Path) -> Result<Results> {
-    Results::from_json(&input::text(path)?).with_context(|| input::name(path))
+    let (text, name) = (input::text(path)?, input::name(path));
+    if text.trim_start().starts_with('{') {
+        return Results::from_json(&text).context(name);
+    }
+    benchmarks::results(&benchmarks::parse(&text, &name, None)?).context(name)
 }
 
 /// Writes a line for each row.
