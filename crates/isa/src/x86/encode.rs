@@ -400,7 +400,7 @@ impl Encoder<'_> {
         };
         match encoding.space() {
             Space::Evex => {
-                let high = self.extension(4);
+                let high = self.extension(4) | bit(Attributes::CLEAR_U) << 1;
                 let aaa = fields.aaa | bit(Attributes::NF) << 2;
                 let modes =
                     bit(Attributes::ZEROING) << 7 | length << 5 | bit(Attributes::EVEX_B) << 4;

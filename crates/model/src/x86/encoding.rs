@@ -91,6 +91,8 @@ bitflags::bitflags! {
         const PREFIX_ONLY = 1 << 16;
         /// It is not valid in 64-bit mode.
         const NOT_64_BIT = 1 << 17;
+        /// EVEX.U is clear: a 256-bit form with [`Self::SAE`], from a draft of AVX10.2.
+        const CLEAR_U = 1 << 18;
         /// The three bits that EVEX.b stands for.
         const EVEX_B = Self::BROADCAST.bits() | Self::SAE.bits() | Self::ND.bits();
     }

@@ -1,3 +1,17 @@
-pub fn lower(_: &crate::llvm::Llvm) -> anyhow::Result<Vec<super::PackFile>> {
-    Ok(Vec::new())
+//! The instruction packs.
+
+use anyhow::Result;
+use exegete_model::Arch;
+
+use super::PackFile;
+use crate::llvm::Llvm;
+
+pub fn lower(llvm: &Llvm) -> Result<Vec<PackFile>> {
+    let version = llvm.config(&["--version"])?.concat();
+    let pack = |&arch: &Arch| {
+        let records = exegete_lower::load_target(llvm.source(), arch, Default::default())?;
+        let bytes = exegete_lower::lower_pack(arch, &records, &version)?;
+        Ok((format!("{arch}.pack"), bytes))
+    };
+    Arch::ALL.iter().map(pack).collect()
 }
