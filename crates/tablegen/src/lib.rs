@@ -20,13 +20,14 @@
 //! # Ok::<(), exegete_tablegen::Diagnostic>(())
 //! ```
 //!
-//! `syntax` parses each statement and has `eval` carry it out. Both write to the tables of `store`,
-//! which `view` and `dump` then read.
+//! `lex` turns files into tokens. `syntax` parses each statement and has `eval` carry it out. Both
+//! write to the tables of `store`, which `view` and `dump` then read.
 #![warn(missing_docs)]
 
 mod diagnostic;
 mod dump;
 mod eval;
+mod lex;
 pub mod limits;
 mod location;
 mod store;
@@ -63,20 +64,23 @@ const STACK_BYTES: usize = 128 << 20;
 /// Reads the file at `path`, and all that it includes. It stops at the first error.
 pub fn load(path: impl AsRef<Path>, options: &Options) -> Result<Records> {
     let path = path.as_ref();
-    let read = || {
+    let (sender, batches) = std::sync::mpsc::sync_channel(lex::BATCHES_AHEAD);
+    let read = move || {
         let mut eval = eval::Evaluator::new();
-        match syntax::parse(&mut eval, path, options) {
+        match syntax::parse(&mut eval, batches) {
             Ok(()) => Ok(Records { store: eval.store }),
             Err(stop) => Err(eval.store.into_failure(stop)),
         }
     };
     std::thread::scope(|scope| {
         let reader = std::thread::Builder::new()
+            .name("tablegen".into())
             .stack_size(STACK_BYTES)
             .spawn_scoped(scope, read);
         let reader = reader.map_err(|cause| {
             Diagnostic::error(format!("cannot start reading {}: {cause}", path.display()))
         })?;
+        lex::run(path, options, sender);
         reader
             .join()
             .unwrap_or_else(|panic| std::panic::resume_unwind(panic))

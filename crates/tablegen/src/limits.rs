@@ -28,3 +28,7 @@ pub const SUPERCLASSES: usize = 2_000;
 pub const STEPS: usize = 40_000_000;
 /// Bytes of records and values in all.
 pub const MEMORY_BYTES: usize = 640 << 20;
+
+pub(crate) fn exceeded(limit: usize, what: &str) -> String {
+    format!("more than {limit} {what}, which is the limit")
+}

@@ -55,7 +55,7 @@ impl Evaluator {
         let def = self.start_def(name, head)?;
         let store = &mut self.store;
         let body = &store.classes[class.0 as usize].body;
-        store.values.extend_from_slice(&body.values);
+        store.values.append(&body.values);
         let mut checks = body.checks.clone();
         let base = store.stack.len();
         store.push_operands(store.nodes.get(call));
@@ -136,7 +136,7 @@ impl Evaluator {
     pub(super) fn define(&mut self, draft: Draft) -> Res<()> {
         let name = self.final_name(&draft)?;
         let def = self.start_def(name, draft.head)?;
-        self.store.values.extend_from_slice(&draft.values);
+        self.store.values.append(&draft.values);
         if self.settle(def, draft.name, draft.checks)? {
             self.check_concrete(def)?;
         }

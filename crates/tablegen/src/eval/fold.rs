@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use super::patterns::required_prefix;
 use super::{Evaluator, Moment};
 use crate::store::{DefId, Name, Op, Res, Stop, Sym, Ty, Val, compare_names};
 
@@ -231,23 +232,23 @@ impl Evaluator {
     #[cold]
     fn instances(&mut self, pattern: Sym, wanted: Ty, ty: Ty) -> Res<Val> {
         self.store.charge(self.store.defs.len())?;
-        let mut defs = Vec::new();
-        for def in self
-            .store
-            .defs_of(|parents| self.store.is_a(parents.ty, wanted))
-            .collect::<Vec<_>>()
-        {
+        let store = &self.store;
+        let prefix = required_prefix(store.strings.get(pattern));
+        let candidates = store
+            .defs_of(|parents| store.is_a(parents.ty, wanted))
+            .filter(|&def| store.def_name(def).starts_with(prefix));
+        let mut candidates: Vec<_> = candidates.collect();
+        candidates.sort_by(|&a, &b| compare_names(store.def_name(a), store.def_name(b)));
+        // A pattern that is wrong is an error even with nothing to match.
+        self.matches("", pattern)?;
+        let base = self.store.stack.len();
+        for def in candidates {
             let name = self.store.def_name(def).to_owned();
             if self.matches(&name, pattern)? {
-                defs.push((name, Val::def(def)));
+                self.store.stack.push(Val::def(def));
             }
         }
-        defs.sort_by(|(a, _), (b, _)| compare_names(a, b));
-        self.store.node(
-            Op::List,
-            ty,
-            &defs.into_iter().map(|(_, def)| def).collect::<Vec<_>>(),
-        )
+        self.store.pop_node(Op::List, ty, base)
     }
 }
 

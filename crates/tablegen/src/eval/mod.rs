@@ -13,6 +13,7 @@ mod expand;
 mod finish;
 mod fold;
 mod lists;
+mod patterns;
 mod resolve;
 mod strings;
 

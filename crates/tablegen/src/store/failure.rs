@@ -28,7 +28,12 @@ impl Store {
     /// Records an error. Callers add its places as it passes through them.
     #[cold]
     pub fn fail(&mut self, message: impl Into<String>) -> Stop {
-        self.failure = Some(Diagnostic::error(message));
+        self.fail_with(Diagnostic::error(message))
+    }
+
+    #[cold]
+    pub fn fail_with(&mut self, error: Diagnostic) -> Stop {
+        self.failure = Some(error);
         Stop(())
     }
 
@@ -108,7 +113,7 @@ impl Store {
 
     #[cold]
     fn exceed(&mut self, limit: usize, what: &str) -> Stop {
-        self.fail(format!("more than {limit} {what}, which is the limit"))
+        self.fail(limits::exceeded(limit, what))
     }
 
     pub fn start_statement(&mut self) {

@@ -6,6 +6,7 @@ mod failure;
 mod layout;
 mod nodes;
 mod op;
+mod pages;
 mod places;
 mod records;
 mod strings;
@@ -26,10 +27,11 @@ pub use records::{
     Check, Class, ClassId, Def, DefId, Draft, Head, Name, Parameter, ParentsId, TemplateId,
     compare_names,
 };
-pub use strings::Sym;
+pub use strings::{Strings, Sym};
 pub use types::Ty;
 pub use value::{Needs, Summary, Val};
 
+use self::pages::Arena;
 use crate::Diagnostic;
 
 #[derive(Default)]
@@ -45,9 +47,9 @@ pub struct Store {
     pub templates: Vec<Vec<Parameter>>,
     parents: Vec<records::Parents>,
     parent_steps: FxHashMap<(ParentsId, ClassId), ParentsId>,
-    pub defs: Vec<Def>,
+    pub defs: Arena<Def>,
     /// The values of all defs.
-    pub values: Vec<Val>,
+    pub values: Arena<Val>,
     pub anonymous: anonymous::Anonymous,
     serials: u32,
     /// Top-level `defvar`s and `defset`s.

@@ -4,7 +4,7 @@
 //! before the header, which remember its latest evaluation, and a call has its span before those.
 
 use super::table::Table;
-use super::{Needs, Op, Res, Span, Store, Ty, Val};
+use super::{Arena, Needs, Op, Res, Span, Store, Ty, Val};
 use crate::limits;
 
 const HEADER: usize = 4;
@@ -12,7 +12,7 @@ const TYPE_BITS: u32 = 20;
 
 #[derive(Default)]
 pub struct Nodes {
-    words: Vec<Val>,
+    words: Arena<Val>,
     table: Table,
 }
 
@@ -128,10 +128,10 @@ impl Store {
                 && std::iter::zip(self.nodes.operands(node), operands).all(|(a, b)| a == b)
         });
         let value = match found {
-            Ok(id) => Val(id),
-            Err(vacancy) => {
+            Some(id) => Val(id),
+            None => {
                 let value = self.append_node(op, ty, base, site)?;
-                self.nodes.table.insert(vacancy, hash, value.0);
+                self.nodes.table.insert(hash, value.0);
                 value
             }
         };
@@ -169,14 +169,14 @@ impl Store {
 
         let words = &mut self.nodes.words;
         if op == Op::Call {
-            words.extend([Val(site.start), Val(site.end)]);
+            words.append(&[Val(site.start), Val(site.end)]);
         }
         if open {
-            words.extend([Val::UNSET; 2]);
+            words.append(&[Val::UNSET; 2]);
         }
         let value = Val::node(words.len(), needs, open);
-        words.extend(
-            [
+        words.append(
+            &[
                 (len as u32) << 8 | op as u32,
                 depth << TYPE_BITS | ty.0,
                 needs.0,
@@ -184,7 +184,7 @@ impl Store {
             ]
             .map(Val),
         );
-        words.extend_from_slice(&self.stack[base..]);
+        words.append(&self.stack[base..]);
         Ok(value)
     }
 

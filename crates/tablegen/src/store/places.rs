@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::{ClassId, Head, Store, Sym};
+use super::{Arena, ClassId, Head, Store, Sym};
 use crate::{Location, SourceFile};
 
 /// A range of offsets into all source files laid end to end.
@@ -53,18 +53,14 @@ pub enum Origin {
 pub struct Places {
     pub files: Vec<Arc<SourceFile>>,
     starts: Vec<u32>,
-    places: Vec<(Place, PlaceId)>,
-    origins: Vec<(Origin, OriginId)>,
+    places: Arena<(Place, PlaceId)>,
+    origins: Arena<(Origin, OriginId)>,
 }
 
 impl Places {
-    /// Returns the offset of the file's first byte.
-    pub fn add_file(&mut self, file: Arc<SourceFile>) -> u32 {
-        let last = self.starts.last().zip(self.files.last());
-        let start = last.map_or(0, |(start, file)| start + file.text().len() as u32 + 1);
+    pub fn add_file(&mut self, start: u32, file: Arc<SourceFile>) {
         self.starts.push(start);
         self.files.push(file);
-        start
     }
 
     pub fn locate(&self, span: Span) -> Location {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use rustc_hash::FxHasher;
 
 use super::table::Table;
-use super::{DefId, Res, Store, Val};
+use super::{Arena, DefId, Res, Store, Val};
 use crate::limits;
 
 /// An interned string: equal texts have equal symbols.
@@ -29,7 +29,7 @@ pub struct Meaning {
 
 pub struct Strings {
     text: String,
-    meanings: Vec<Meaning>,
+    meanings: Arena<Meaning>,
     table: Table,
 }
 
@@ -37,7 +37,7 @@ impl Default for Strings {
     fn default() -> Self {
         Self {
             text: String::new(),
-            meanings: vec![Meaning::default()],
+            meanings: Arena::filled(Meaning::default(), 1),
             table: Table::default(),
         }
     }
@@ -59,24 +59,29 @@ impl Strings {
         &self.text[self.range(sym)]
     }
 
+    /// The texts that were interned after the first `count`.
+    pub fn after(&self, count: usize) -> impl Iterator<Item = &str> {
+        (count + 1..self.meanings.len()).map(|id| self.get(Sym(id as u32)))
+    }
+
     fn is(&self, id: u32, text: &[u8]) -> bool {
         &self.text.as_bytes()[self.range(Sym(id))] == text
     }
 
     pub fn find(&self, text: &str) -> Option<Sym> {
         let text = text.as_bytes();
-        self.table
-            .find(hash(text), |id| self.is(id, text))
-            .ok()
-            .map(Sym)
+        self.table.find(hash(text), |id| self.is(id, text)).map(Sym)
     }
 
     pub fn intern(&mut self, text: &str) -> Sym {
-        self.find(text).unwrap_or_else(|| {
-            let start = self.text.len();
-            self.text.push_str(text);
-            self.intern_tail(start)
-        })
+        let hash = hash(text.as_bytes());
+        self.table
+            .find(hash, |id| self.is(id, text.as_bytes()))
+            .map(Sym)
+            .unwrap_or_else(|| {
+                self.text.push_str(text);
+                self.add_tail(self.text.len() - text.len(), hash)
+            })
     }
 
     /// Interns the text from `start` on, which was written in place to save a copy.
@@ -84,21 +89,23 @@ impl Strings {
         let text = &self.text.as_bytes()[start..];
         let hash = hash(text);
         match self.table.find(hash, |id| self.is(id, text)) {
-            Ok(id) => {
+            Some(id) => {
                 self.text.truncate(start);
                 Sym(id)
             }
-            Err(vacancy) => {
-                let id = self.meanings.len() as u32;
-                self.meanings.push(Meaning {
-                    start: start as u32,
-                    len: text.len() as u32,
-                    ..Meaning::default()
-                });
-                self.table.insert(vacancy, hash, id);
-                Sym(id)
-            }
+            None => self.add_tail(start, hash),
         }
+    }
+
+    fn add_tail(&mut self, start: usize, hash: u32) -> Sym {
+        let id = self.meanings.len() as u32;
+        self.meanings.push(Meaning {
+            start: start as u32,
+            len: (self.text.len() - start) as u32,
+            ..Meaning::default()
+        });
+        self.table.insert(hash, id);
+        Sym(id)
     }
 
     pub fn bytes(&self) -> usize {

@@ -1,9 +1,9 @@
 //! `class` and `def`.
 
-use super::token::{Keyword, Token};
 use super::values::Context;
 use super::{OpenRecord, Parser};
 use crate::eval::{Entry, Evaluator, Let};
+use crate::lex::{Keyword, Token};
 use crate::limits;
 use crate::store::{
     Class, ClassId, Declaration, Draft, Op, Origin, OriginId, PlaceId, Res, Span, Sym, Ty, Val,

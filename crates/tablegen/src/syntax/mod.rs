@@ -2,28 +2,28 @@
 
 mod bodies;
 mod iterators;
-mod lexer;
+
 mod operators;
-mod scanner;
+
 mod scopes;
-mod sources;
+
 mod statements;
 mod suffixes;
 mod templates;
-mod token;
+mod tokens;
 mod values;
 
-use std::path::Path;
+use std::sync::mpsc::Receiver;
 
 use rustc_hash::FxHashMap;
 
-use self::lexer::Lexer;
-use self::token::{Keyword, Token};
+use self::tokens::Tokens;
 use crate::eval::{Entry, Evaluator, Let, Moment};
+use crate::lex::{Batch, Keyword, Token};
+use crate::limits;
 use crate::store::{
     ClassId, Draft, Op, OriginId, Res, Span, Stop, Store, Sym, TemplateId, Ty, Val,
 };
-use crate::{Options, limits};
 
 /// The record whose superclasses or body are being parsed.
 enum OpenRecord {
@@ -39,7 +39,7 @@ struct Multiclass {
 
 struct Parser<'a> {
     eval: &'a mut Evaluator,
-    lexer: Lexer<'a>,
+    tokens: Tokens,
     token: Token,
     span: Span,
     previous: Span,
@@ -63,9 +63,9 @@ struct Parser<'a> {
 }
 
 /// Reads a file into the evaluator's store.
-pub fn parse(eval: &mut Evaluator, path: &Path, options: &Options) -> Res<()> {
+pub fn parse(eval: &mut Evaluator, batches: Receiver<Batch>) -> Res<()> {
     let mut parser = Parser {
-        lexer: Lexer::new(&mut eval.store, path, options)?,
+        tokens: Tokens::new(batches),
         name_sym: eval.store.strings.intern("NAME"),
         eval,
         token: Token::End,
@@ -82,6 +82,8 @@ pub fn parse(eval: &mut Evaluator, path: &Path, options: &Options) -> Res<()> {
         let_origins: OriginId::default(),
         iterators: 0,
     };
+    // If the main file cannot be read, there is no place to point to.
+    parser.advance()?;
     parser
         .file()
         .map_err(|stop| parser.eval.store.locate(stop, parser.previous))
@@ -89,7 +91,6 @@ pub fn parse(eval: &mut Evaluator, path: &Path, options: &Options) -> Res<()> {
 
 impl Parser<'_> {
     fn file(&mut self) -> Res<()> {
-        self.advance()?;
         while self.token != Token::End {
             self.statement()?;
         }
@@ -107,7 +108,7 @@ impl Parser<'_> {
     /// Moves past the token, and returns its span.
     fn advance(&mut self) -> Res<Span> {
         self.previous = self.span;
-        (self.token, self.span) = self.lexer.next(&mut self.eval.store)?;
+        (self.token, self.span) = self.tokens.next(&mut self.eval.store)?;
         Ok(self.previous)
     }
 

@@ -1,7 +1,7 @@
 //! The operands and the types of the `!` operators.
 
 use super::Parser;
-use super::token::{Keyword, Token};
+use crate::lex::{Keyword, Token};
 use crate::store::{Op, Res, Span, Stop, Store, Ty, Val};
 
 /// What an operand must be.

@@ -1,9 +1,9 @@
 //! The statements other than `class` and `def`.
 
 use super::bodies::apply_lets;
-use super::token::{Keyword, Token};
 use super::{Multiclass, Parser};
 use crate::eval::{Collector, Entry, Let, Loop, Target};
+use crate::lex::{Keyword, Token};
 use crate::limits;
 use crate::store::{Check, Draft, Op, Origin, Res, Span, Sym, Ty, Val};
 

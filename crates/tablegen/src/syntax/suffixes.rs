@@ -1,8 +1,8 @@
 //! What may follow a value: `{bits}`, `[elements]`, `.field` and `#`.
 
 use super::Parser;
-use super::token::Token;
 use super::values::Context;
+use crate::lex::Token;
 use crate::limits;
 use crate::store::{Op, Res, Run, Span, Ty, Val};
 

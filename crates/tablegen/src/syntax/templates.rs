@@ -1,8 +1,8 @@
 //! Template arguments, where they are declared and where they are passed.
 
 use super::Parser;
-use super::token::{Keyword, Token};
 use super::values::Context;
+use crate::lex::{Keyword, Token};
 use crate::store::{Op, Parameter, Res, Span, Store, Sym, TemplateId, Ty, Val};
 use crate::{Diagnostic, limits};
 

@@ -1,7 +1,7 @@
 //! Types, literals and names.
 
 use super::Parser;
-use super::token::{Keyword, Token};
+use crate::lex::{Keyword, Token};
 use crate::limits;
 use crate::store::{ClassId, Op, Res, Run, Span, Sym, Ty, Val};
 

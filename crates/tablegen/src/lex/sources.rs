@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::store::{Res, Store};
-use crate::{Options, SourceFile, limits};
+use super::Lexed;
+use crate::{Diagnostic, Options, SourceFile, limits};
 
 /// A file, and the offset of its first byte among all files.
 #[derive(Clone)]
@@ -22,8 +22,15 @@ pub struct Source {
 pub struct Sources<'a> {
     options: &'a Options,
     opened: FxHashMap<PathBuf, Source>,
+    /// The files that were opened since the last batch.
+    pub fresh: Vec<(u32, Arc<SourceFile>)>,
+    next_base: u32,
     bytes: usize,
     includes: usize,
+}
+
+fn unreadable(path: &Path, cause: io::Error) -> Box<Diagnostic> {
+    Diagnostic::error(format!("cannot read {}: {cause}", path.display())).into()
 }
 
 impl<'a> Sources<'a> {
@@ -31,23 +38,25 @@ impl<'a> Sources<'a> {
         Self {
             options,
             opened: FxHashMap::default(),
+            fresh: Vec::new(),
+            next_base: 0,
             bytes: 0,
             includes: 0,
         }
     }
 
-    pub fn main(&mut self, store: &mut Store, path: &Path) -> Res<Source> {
-        self.open(store, path)
-            .map_err(|cause| store.fail(format!("cannot read {}: {cause}", path.display())))
+    pub fn main(&mut self, path: &Path) -> Lexed<Source> {
+        self.open(path).map_err(|cause| unreadable(path, cause))
     }
 
-    pub fn include(&mut self, store: &mut Store, name: &str) -> Res<Source> {
+    pub fn include(&mut self, name: &str) -> Lexed<Source> {
         self.includes += 1;
-        store.within(self.includes, limits::INCLUDES, "includes")?;
+        if self.includes > limits::INCLUDES {
+            return Err(Diagnostic::error(limits::exceeded(limits::INCLUDES, "includes")).into());
+        }
         let dirs = &self.options.include_dirs;
         for path in std::iter::once(name.into()).chain(dirs.iter().map(|dir| dir.join(name))) {
-            match self.open(store, &path) {
-                Ok(source) => return Ok(source),
+            match self.open(&path) {
                 Err(cause)
                     if matches!(
                         cause.kind(),
@@ -55,23 +64,22 @@ impl<'a> Sources<'a> {
                             | io::ErrorKind::NotADirectory
                             | io::ErrorKind::IsADirectory
                     ) => {}
-                Err(cause) => {
-                    return Err(store.fail(format!("cannot read {}: {cause}", path.display())));
-                }
+                opened => return opened.map_err(|cause| unreadable(&path, cause)),
             }
         }
         let searched: String = dirs
             .iter()
             .map(|dir| format!(", {}", dir.display()))
             .collect();
-        let stop = store.fail(format!("cannot find the included file \"{name}\""));
-        Err(store.advise(
-            stop,
-            format!("searched the working directory{searched}; add a directory with -I"),
-        ))
+        let error = Diagnostic::error(format!("cannot find the included file \"{name}\""));
+        Err(error
+            .help(format!(
+                "searched the working directory{searched}; add a directory with -I"
+            ))
+            .into())
     }
 
-    fn open(&mut self, store: &mut Store, path: &Path) -> io::Result<Source> {
+    fn open(&mut self, path: &Path) -> io::Result<Source> {
         let source = match self.opened.get(path) {
             Some(source) => source.clone(),
             None => {
@@ -79,12 +87,14 @@ impl<'a> Sources<'a> {
                     Some(text) => (text.clone(), false),
                     None => read(path)?,
                 };
-                let file = SourceFile::new(path, text);
+                check_size(text.len() as u64)?;
                 let source = Source {
-                    base: store.places.add_file(file.clone()),
-                    file,
+                    base: self.next_base,
+                    file: SourceFile::new(path, text),
                     damaged,
                 };
+                self.next_base += source.file.text().len() as u32 + 1;
+                self.fresh.push((source.base, source.file.clone()));
                 self.opened.entry(path.to_owned()).or_insert(source).clone()
             }
         };
@@ -96,9 +106,9 @@ impl<'a> Sources<'a> {
 
 fn check_size(bytes: u64) -> io::Result<()> {
     if bytes > limits::SOURCE_BYTES as u64 {
-        return Err(io::Error::other(format!(
-            "more than {} bytes of source, which is the limit",
-            limits::SOURCE_BYTES
+        return Err(io::Error::other(limits::exceeded(
+            limits::SOURCE_BYTES,
+            "bytes of source",
         )));
     }
     Ok(())

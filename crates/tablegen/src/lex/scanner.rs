@@ -1,11 +1,14 @@
 //! Splits one file into tokens.
 
+use std::ops::Range;
+
 use memchr::{memchr2, memchr3, memmem};
 
+use super::Lexed;
 use super::sources::Source;
 use super::token::{KEYWORDS, Token};
-use crate::limits;
-use crate::store::{Op, Res, Span, Stop, Store, Sym};
+use crate::store::{Op, Span, Strings, Sym};
+use crate::{Diagnostic, Location, limits};
 
 const IS_WORD: [bool; 256] = {
     let (mut table, mut byte) = ([false; 256], 0);
@@ -57,22 +60,15 @@ impl Scanner {
         }
     }
 
-    /// An error at the `len` bytes from `start`.
-    pub fn fail(
-        &self,
-        store: &mut Store,
-        start: usize,
-        len: usize,
-        message: impl Into<String>,
-    ) -> Stop {
-        let start = self.source.base + start as u32;
-        store.fail_at(
-            Span {
-                start,
-                end: start + len as u32,
-            },
-            message,
-        )
+    pub fn locate(&self, range: Range<usize>) -> Location {
+        Location::new(self.source.file.clone(), range)
+    }
+
+    #[cold]
+    pub fn error(&self, range: Range<usize>, message: impl Into<String>) -> Box<Diagnostic> {
+        Diagnostic::error(message)
+            .label(self.locate(range), "")
+            .into()
     }
 
     #[inline]
@@ -92,27 +88,27 @@ impl Scanner {
 
     /// Skips blanks and comments, and tells whether that led to a new line.
     #[inline]
-    pub fn skip_space(&mut self, store: &mut Store, across_lines: bool) -> Res<bool> {
+    pub fn skip_space(&mut self, across_lines: bool) -> Lexed<bool> {
         let mut new_line = false;
         loop {
             match self.rest() {
                 [b' ' | b'\t', ..] => _ = self.take_while(|byte| byte == b' ' || byte == b'\t'),
                 [b'\n' | b'\r', ..] if across_lines => (self.at, new_line) = (self.at + 1, true),
                 [b'/', b'/', ..] => self.skip_line(),
-                [b'/', b'*', ..] => self.skip_block_comment(store)?,
+                [b'/', b'*', ..] => self.skip_block_comment()?,
                 _ => return Ok(new_line),
             }
         }
     }
 
-    fn skip_block_comment(&mut self, store: &mut Store) -> Res<()> {
+    fn skip_block_comment(&mut self) -> Lexed<()> {
         let (start, mut depth) = (self.at, 0);
         loop {
             match self.rest() {
                 [b'/', b'*', ..] => (self.at, depth) = (self.at + 2, depth + 1),
                 [b'*', b'/', ..] => (self.at, depth) = (self.at + 2, depth - 1),
                 [_, rest @ ..] => self.at += 1 + memchr2(b'*', b'/', rest).unwrap_or(rest.len()),
-                [] => return Err(self.fail(store, start, 2, "this comment never ends")),
+                [] => return Err(self.error(start..start + 2, "this comment never ends")),
             }
             if depth == 0 {
                 return Ok(());
@@ -122,26 +118,24 @@ impl Scanner {
 
     /// Reads the token that starts here.
     #[inline]
-    pub fn token(&mut self, store: &mut Store) -> Res<Token> {
+    pub fn token(&mut self, strings: &mut Strings) -> Lexed<Token> {
         let start = self.at;
         match *self.rest() {
             [] => Ok(Token::End),
-            [first, ..] if starts_word(first) => Ok(self.word(store)),
-            [b'0'..=b'9', ..] | [b'-' | b'+', b'0'..=b'9', ..] => self.number(store),
-            [b'"', ..] => self.string(store),
-            [b'[', b'{', ..] => self.code(store),
+            [first, ..] if starts_word(first) => Ok(self.word(strings)),
+            [b'0'..=b'9', ..] | [b'-' | b'+', b'0'..=b'9', ..] => self.number(strings),
+            [b'"', ..] => self.string(strings),
+            [b'[', b'{', ..] => self.code(strings),
             [b'$', first, ..] if starts_word(first) => {
                 self.at += 1;
-                Ok(Token::DagName(
-                    store.strings.intern(self.take_while(is_word)),
-                ))
+                Ok(Token::DagName(strings.intern(self.take_while(is_word))))
             }
             [b'!', ..] => {
                 self.at += 1;
                 let op = Op::named(self.take_while(|byte| byte.is_ascii_alphabetic()));
                 op.map(Token::Operator).ok_or_else(|| {
-                    store.fail_at(
-                        self.span_from(start),
+                    self.error(
+                        start..self.at,
                         format!("unknown operator `{}`", &self.text()[start..self.at]),
                     )
                 })
@@ -150,7 +144,7 @@ impl Scanner {
                 self.at += 3;
                 Ok(Token::Ellipsis)
             }
-            [b'.', b'.', ..] => Err(self.fail(store, start, 2, "a range is written with `...`")),
+            [b'.', b'.', ..] => Err(self.error(start..start + 2, "a range is written with `...`")),
             [
                 byte @ (b':' | b';' | b',' | b'<' | b'>' | b'[' | b']' | b'{' | b'}' | b'(' | b')'
                 | b'=' | b'?' | b'#' | b'.' | b'-' | b'+'),
@@ -159,24 +153,24 @@ impl Scanner {
                 self.at += 1;
                 Ok(Token::Punct(byte))
             }
-            [b'$', ..] => Err(self.fail(store, start, 1, "expected a name after `$`")),
+            [b'$', ..] => Err(self.error(start..start + 1, "expected a name after `$`")),
             _ => {
                 let found = self.text()[start..].chars().next().unwrap_or_default();
-                Err(self.fail(store, start, 1, format!("unexpected character {found:?}")))
+                Err(self.error(start..start + 1, format!("unexpected character {found:?}")))
             }
         }
     }
 
     #[inline]
-    fn word(&mut self, store: &mut Store) -> Token {
-        let sym = store.strings.intern(self.take_while(is_word));
+    fn word(&mut self, strings: &mut Strings) -> Token {
+        let sym = strings.intern(self.take_while(is_word));
         KEYWORDS
             .get(sym.0 as usize - 1)
             .map_or(Token::Name(sym), |&(keyword, _)| Token::Keyword(keyword))
     }
 
     /// A number, or a name that starts with digits.
-    fn number(&mut self, store: &mut Store) -> Res<Token> {
+    fn number(&mut self, strings: &mut Strings) -> Lexed<Token> {
         let (start, first) = (self.at, self.rest()[0]);
         self.at += 1;
         self.take_while(|byte| byte.is_ascii_digit());
@@ -186,7 +180,7 @@ impl Scanner {
             [b'b', b'0' | b'1', ..] => 2,
             [next, ..] if starts_word(next) => {
                 self.at = start;
-                return Ok(self.word(store));
+                return Ok(self.word(strings));
             }
             _ => 10,
         };
@@ -211,25 +205,26 @@ impl Scanner {
                 .or_else(|| digits.parse::<u64>().ok().map(|number| number as i64))
                 .map(Token::Int)
         };
-        token.ok_or_else(|| {
-            store.fail_at(self.span_from(start), "this number does not fit in 64 bits")
-        })
+        token.ok_or_else(|| self.error(start..self.at, "this number does not fit in 64 bits"))
     }
 
-    fn literal(&self, store: &mut Store, start: usize, text: &str) -> Res<Sym> {
+    fn literal(&self, strings: &mut Strings, start: usize, text: &str) -> Lexed<Sym> {
         if self.source.damaged && text.contains(char::REPLACEMENT_CHARACTER) {
-            return Err(store.fail_at(
-                self.span_from(start),
+            return Err(self.error(
+                start..self.at,
                 "this string is not UTF-8; save the file as UTF-8",
             ));
         }
-        store
-            .string(text)
-            .map(|value| value.to_sym())
-            .map_err(|stop| store.locate(stop, self.span_from(start)))
+        if text.len() > limits::STRING_BYTES {
+            return Err(self.error(
+                start..start + 1,
+                limits::exceeded(limits::STRING_BYTES, "bytes in a string"),
+            ));
+        }
+        Ok(strings.intern(text))
     }
 
-    fn string(&mut self, store: &mut Store) -> Res<Token> {
+    fn string(&mut self, strings: &mut Strings) -> Lexed<Token> {
         let start = self.at;
         let mut unescaped = String::new();
         self.at += 1;
@@ -242,9 +237,9 @@ impl Scanner {
                     self.at += 1;
                     let piece = &self.text()[piece];
                     return if unescaped.is_empty() {
-                        self.literal(store, start, piece)
+                        self.literal(strings, start, piece)
                     } else {
-                        self.literal(store, start, &(unescaped + piece))
+                        self.literal(strings, start, &(unescaped + piece))
                     }
                     .map(Token::String);
                 }
@@ -252,15 +247,15 @@ impl Scanner {
                 [b'\\', b't', ..] => '\t',
                 [b'\\', b'n', ..] => '\n',
                 [b'\\', _, ..] => {
-                    return Err(self.fail(
-                        store,
-                        self.at,
-                        2,
+                    return Err(self.error(
+                        self.at..self.at + 2,
                         r#"unknown escape; a string may hold \\, \', \", \t and \n"#,
                     ));
                 }
                 _ => {
-                    return Err(self.fail(store, start, 1, "this string does not end on its line"));
+                    return Err(
+                        self.error(start..start + 1, "this string does not end on its line")
+                    );
                 }
             };
             unescaped.push_str(&self.text()[piece]);
@@ -269,16 +264,16 @@ impl Scanner {
         }
     }
 
-    fn code(&mut self, store: &mut Store) -> Res<Token> {
+    fn code(&mut self, strings: &mut Strings) -> Lexed<Token> {
         let start = self.at;
         let len = memmem::find(&self.rest()[2..], b"}]")
-            .ok_or_else(|| self.fail(store, start, 2, "this code block never ends"))?;
+            .ok_or_else(|| self.error(start..start + 2, "this code block never ends"))?;
         self.at += len + 4;
         let text = &self.text()[start + 2..self.at - 2];
         if text.contains('\r') {
-            self.literal(store, start, &text.replace("\r\n", "\n"))
+            self.literal(strings, start, &text.replace("\r\n", "\n"))
         } else {
-            self.literal(store, start, text)
+            self.literal(strings, start, text)
         }
         .map(Token::Code)
     }
