@@ -3,6 +3,7 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
+use exegete_model::x86::decoding::spare;
 use exegete_model::{OpcodeId, Reg, Register};
 
 /// A flat operand.
@@ -35,7 +36,7 @@ impl From<i64> for Operand {
 bitflags::bitflags! {
     /// The x86 prefixes of an instruction that its opcode and operands do not imply.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-    pub struct Prefixes: u8 {
+    pub struct Prefixes: u16 {
         /// `lock`.
         const LOCK = 1 << 0;
         /// `rep`.
@@ -51,7 +52,9 @@ bitflags::bitflags! {
         /// `xrelease`.
         const XRELEASE = 1 << 6;
         /// A REX.W that changes nothing. It does not print.
-        const REX_W = 1 << 7;
+        const REX_W = spare::REX_W;
+        /// An operand-size prefix that changes nothing. It does not print.
+        const DATA16 = spare::DATA16;
     }
 }
 
@@ -65,8 +68,8 @@ pub struct Inst {
     pub(crate) opcode: OpcodeId,
     /// Bit `n` is set if operand `n` is a register.
     pub(crate) registers: u16,
-    pub(crate) count: u8,
     pub(crate) prefixes: Prefixes,
+    pub(crate) count: u8,
     pub(crate) size: u8,
     /// Decoders store fields that an opcode lacks in the slots past [`Inst::MAX_OPERANDS`],
     /// which is faster than testing for them.
@@ -174,6 +177,12 @@ impl Inst {
             Operand::Imm(value) => Some(value),
             Operand::Reg(_) => None,
         }
+    }
+
+    /// Stores a number in a slot, and leaves it to the caller to say what it stands for.
+    #[inline(always)]
+    pub(crate) fn put(&mut self, slot: u8, value: i64) {
+        self.values[usize::from(slot % 16)] = value;
     }
 
     /// The number in a slot, whatever it stands for.

@@ -15,7 +15,8 @@ pub struct Isa {
     pub(crate) engine: Engine,
 }
 
-/// The code for one architecture. Every engine has the same few methods.
+/// The code for one architecture. Every engine has the same methods: `decode`, `skip`, `encode`,
+/// `print`, `flow`, `target` and `reference`.
 pub(crate) enum Engine {
     X86(x86::Engine),
 }
@@ -28,6 +29,8 @@ macro_rules! with_engine {
         }
     };
 }
+
+pub(crate) use with_engine;
 
 impl Isa {
     /// The instruction set that is built in, as LLVM 22 describes it. Its tables are read in place.

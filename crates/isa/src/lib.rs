@@ -1,5 +1,7 @@
 //! Decodes, encodes and prints machine instructions.
 
+mod decoder;
+mod effects;
 mod error;
 mod inst;
 mod isa;
@@ -7,6 +9,8 @@ mod style;
 mod text;
 pub mod x86;
 
+pub use decoder::{Decoded, Decoder, Instructions};
+pub use effects::{Effects, Flow, MemoryAccess};
 pub use error::{DecodeError, EncodeError};
 pub use exegete_model::{
     Arch, ClassId, Cpu, Feature, FeatureId, FeatureSet, Flags, Opcode, OpcodeId, OperandInfo,

@@ -22,7 +22,13 @@ impl Banks {
     /// The register with this number, or [`Reg::NONE`].
     #[inline(always)]
     pub fn register(self, bank: Bank, number: u8) -> Reg {
-        Reg(self.0[bank as usize][usize::from(number % 32)].get())
+        self.by_byte(bank as u8, number)
+    }
+
+    /// As [`Self::register`], for a bank as the pack stores it.
+    #[inline(always)]
+    pub fn by_byte(self, bank: u8, number: u8) -> Reg {
+        Reg(self.0[usize::from(bank % 32)][usize::from(number % 32)].get())
     }
 
     /// The lowest number of `reg`, if it is in the bank.

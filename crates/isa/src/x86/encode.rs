@@ -300,6 +300,7 @@ impl Encoder<'_> {
             .unwrap_or(prefixes.contains(Prefixes::ADDR32));
         let lock = encoding.has(Attributes::LOCK) || prefixes.contains(Prefixes::LOCK);
         let notrack = encoding.has(Attributes::NOTRACK) || prefixes.contains(Prefixes::NOTRACK);
+        let data16 = encoding.operand_bits() == Some(16) || prefixes.contains(Prefixes::DATA16);
         let is_legacy = encoding.space() == Space::Legacy;
         // The order is LLVM's. A string instruction has its segment after the address size.
         let (early, late) = match encoding.modrm() {
@@ -312,7 +313,7 @@ impl Encoder<'_> {
             repne.then_some(0xf2),
             address32.then_some(0x67),
             late,
-            (is_legacy && encoding.operand_bits() == Some(16)).then_some(0x66),
+            (is_legacy && data16).then_some(0x66),
             lock.then_some(0xf0),
             notrack.then_some(0x3e),
         ];

@@ -2,7 +2,9 @@
 
 mod address;
 mod banks;
+mod decode;
 mod encode;
+mod flow;
 mod print;
 
 pub use address::Address;
@@ -17,14 +19,22 @@ use exegete_model::{Pack, PackError};
 /// The tables that only x86 code reads.
 pub(crate) struct Engine {
     banks: Banks,
+    tables: decode::Tables,
     registers: &'static [RegisterRow],
 }
 
 impl Engine {
+    /// An instruction may start at any byte.
+    pub(crate) fn skip(&self, _: &[u8]) -> usize {
+        1
+    }
+
     pub(crate) fn new(pack: &Pack<'static>) -> Result<Self, PackError> {
         let container = pack.container();
+        let banks = Banks::new(container)?;
         Ok(Self {
-            banks: Banks::new(container)?,
+            banks,
+            tables: decode::Tables::new(container, banks)?,
             registers: container.section(REGISTERS)?,
         })
     }

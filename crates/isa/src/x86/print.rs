@@ -88,11 +88,7 @@ impl<const INTEL: bool> Printer<'_, INTEL> {
                 Codec::Memory if INTEL => self.intel_memory(at, out),
                 Codec::Memory => self.att_memory(at, out),
                 Codec::PcRelative if self.style.targets => {
-                    out.hex(
-                        address
-                            .wrapping_add(self.inst.size() as u64)
-                            .wrapping_add_signed(value),
-                    );
+                    out.hex(super::flow::relative(self.inst, address, at));
                 }
                 Codec::Immediate | Codec::PcRelative => out.signed(value, self.style.hex),
                 _ => self.rare_operand(piece, out),

@@ -1,5 +1,6 @@
 //! What only x86 packs hold: encodings, where operands go in them, and the decoder's tables.
 
+pub mod decoding;
 mod encoding;
 mod fields;
 

@@ -48,14 +48,18 @@ pub struct Encoding<'a> {
     pub modrm: ModRm,
     /// The bits of ModRM's reg and r/m fields that are fixed, and which bits those are.
     pub modrm_bits: u8,
-    #[allow(dead_code)]
+
     pub modrm_mask: u8,
     pub vector_length: u8,
     pub operand_bits: u8,
     pub address_bits: u8,
     /// `vex`, `evex` or nothing: the pseudo-prefix that tells it from a like instruction.
     pub explicit_prefix: Option<&'static str>,
-    disp8_shift: u8,
+    /// Whether `66`, `F3` and `F2` make it another instruction, or none.
+    pub forbids_prefixes: bool,
+    /// Whether it is `ccmp` or `ctest`.
+    pub has_source_condition: bool,
+    pub disp8_shift: u8,
     domain: u8,
     fp_form: u8,
 }
@@ -103,6 +107,8 @@ impl<'a> Encoding<'a> {
                 "ExplicitEVEX" => Some("evex"),
                 _ => None,
             },
+            forbids_prefixes: name("OpPrefix")? == "PS",
+            has_source_condition: record.bit("hasTwoConditionalOps")?,
             disp8_shift: record.get::<u8>("CD8_Scale")?.checked_ilog2().unwrap_or(0) as u8,
             domain: value("ExeDomain")?,
             fp_form: value("FPForm")?,

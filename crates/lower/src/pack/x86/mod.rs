@@ -1,8 +1,11 @@
 //! What is particular to x86: encodings, the fields of operands, features and printing.
 
 mod banks;
+mod contexts;
+mod decoder;
 mod encoding;
 mod operands;
+mod recipes;
 mod requirements;
 mod templates;
 
@@ -23,7 +26,8 @@ pub(super) fn lower(description: &mut Description<'_>, output: &mut Output) -> R
     let banks = banks::Banks::new(registers);
     let mut requirements = requirements::Requirements::default();
     let mut rows = Vec::new();
-    for opcode in opcodes.iter_mut() {
+    let mut decoder = decoder::Tables::default();
+    for (number, opcode) in opcodes.iter_mut().enumerate() {
         for operand in &mut opcode.operands {
             operands::classify(operand, registers, &banks)?;
         }
@@ -38,9 +42,10 @@ pub(super) fn lower(description: &mut Description<'_>, output: &mut Output) -> R
         );
         templates::make(opcode, &encoding)?;
         opcode.features = requirements.of(opcode, &encoding, features)?;
+        decoder.add(number, opcode, &encoding).map_err(too_large)?;
         rows.push(encoding.row(output.strings.text(encoding.form).map_err(too_large)?));
     }
     output.sections.section(ENCODINGS, &rows);
     output.sections.section(BANKS, &banks.rows);
-    Ok(())
+    decoder.write(&mut output.sections).map_err(too_large)
 }

@@ -128,7 +128,7 @@ pub fn place(opcode: &mut Opcode<'_>, encoding: &Encoding<'_>) -> Result<bool> {
         _ => 1,
     };
     let mut sizes = [bits / 8, second].into_iter();
-    let has_source_condition = encoding.record.bit("hasTwoConditionalOps")?;
+
     let mut needs_mask = encoding.has(Attributes::MASKED);
     let is_mask = |operand: &Operand<'_>| operand.record.name().ends_with("WM");
     let is_tied_output = |operand: &Operand<'_>| operand.is_def && operand.tie.is_some();
@@ -138,7 +138,7 @@ pub fn place(opcode: &mut Opcode<'_>, encoding: &Encoding<'_>) -> Result<bool> {
         .filter(|operand| !is_tied_output(operand))
     {
         let field = match operand.record.name() {
-            "ccode" if has_source_condition => Field::SourceCondition,
+            "ccode" if encoding.has_source_condition => Field::SourceCondition,
             "ccode" => Field::Condition,
             "cflags" => Field::DefaultFlags,
             "AVX512RC" => Field::Rounding,

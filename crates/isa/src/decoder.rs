@@ -1,0 +1,115 @@
+//! Decoding one instruction, or a run of them.
+
+use exegete_model::FeatureSet;
+
+use crate::isa::with_engine;
+use crate::{DecodeError, Inst, Isa};
+
+/// Decodes the instructions of an [`Isa`]: all of them, or those of some features.
+#[derive(Clone, Debug)]
+pub struct Decoder<'a> {
+    isa: &'a Isa,
+    features: Option<FeatureSet>,
+}
+
+impl Isa {
+    /// A decoder for every extension.
+    #[inline]
+    pub fn decoder(&self) -> Decoder<'_> {
+        Decoder {
+            isa: self,
+            features: None,
+        }
+    }
+
+    /// A decoder to which an instruction is invalid if `features` do not suffice for it.
+    pub fn decoder_for(&self, features: FeatureSet) -> Decoder<'_> {
+        Decoder {
+            isa: self,
+            features: Some(features),
+        }
+    }
+
+    /// The instruction at the start of `bytes`. [`Inst::size`] says how many of them it takes.
+    #[inline]
+    pub fn decode(&self, bytes: &[u8]) -> Result<Inst, DecodeError> {
+        self.decoder().decode(bytes)
+    }
+}
+
+impl<'a> Decoder<'a> {
+    /// Sets `inst` to the instruction at the start of `bytes`, and returns its size. This is the
+    /// fastest way to decode, since no [`Inst`] is moved. After an error `inst` holds nothing of use.
+    #[inline(always)]
+    pub fn decode_into(&self, bytes: &[u8], inst: &mut Inst) -> Result<usize, DecodeError> {
+        let size = with_engine!(self.isa, engine => engine.decode(self.isa, bytes, inst))?;
+        match &self.features {
+            Some(features) if !self.is_enabled(inst, features) => Err(DecodeError::Invalid),
+            _ => Ok(size),
+        }
+    }
+
+    #[inline(never)]
+    fn is_enabled(&self, inst: &Inst, features: &FeatureSet) -> bool {
+        self.isa.opcode(inst.opcode()).runs_with(features)
+    }
+
+    /// The instruction at the start of `bytes`.
+    pub fn decode(&self, bytes: &[u8]) -> Result<Inst, DecodeError> {
+        let mut inst = Inst::default();
+        self.decode_into(bytes, &mut inst).map(|_| inst)
+    }
+
+    /// How many of `bytes`, which do not decode, to step over: at least one, if there are any.
+    pub fn skip(&self, bytes: &[u8]) -> usize {
+        with_engine!(self.isa, engine => engine.skip(bytes)).min(bytes.len())
+    }
+
+    /// The instructions in `bytes`, which lie at `address`. What does not decode is an item too.
+    pub fn iter<'b>(&self, bytes: &'b [u8], address: u64) -> Instructions<'a, 'b> {
+        Instructions {
+            decoder: self.clone(),
+            bytes,
+            address,
+        }
+    }
+}
+
+/// An instruction, or bytes that are none, and its place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Decoded<'b> {
+    /// The address of its first byte.
+    pub address: u64,
+    /// Its bytes.
+    pub bytes: &'b [u8],
+    /// What they decode to.
+    pub inst: Result<Inst, DecodeError>,
+}
+
+/// The iterator of [`Decoder::iter`].
+#[derive(Clone, Debug)]
+pub struct Instructions<'a, 'b> {
+    decoder: Decoder<'a>,
+    bytes: &'b [u8],
+    address: u64,
+}
+
+impl<'b> Iterator for Instructions<'_, 'b> {
+    type Item = Decoded<'b>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Decoded<'b>> {
+        self.bytes.first()?;
+        let inst = self.decoder.decode(self.bytes);
+        let size = inst
+            .as_ref()
+            .map_or_else(|_| self.decoder.skip(self.bytes), Inst::size);
+        let decoded = Decoded {
+            address: self.address,
+            bytes: self.bytes.split_off(..size)?,
+            inst,
+        };
+        self.address = self.address.wrapping_add(size as u64);
+        Some(decoded)
+    }
+}

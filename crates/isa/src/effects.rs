@@ -1,0 +1,163 @@
+//! What an instruction reads, writes, and does to the flow of control.
+
+use exegete_model::{Flags, Opcode, OperandInfo, OperandKind, Reg};
+
+use crate::isa::with_engine;
+use crate::{Inst, Isa};
+
+/// Where control goes after an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Flow {
+    /// To the next instruction.
+    Next,
+    /// To [`Effects::target`].
+    Jump,
+    /// To [`Effects::target`], or to the next instruction.
+    ConditionalJump,
+    /// To a computed address.
+    IndirectJump,
+    /// To [`Effects::target`], and later back.
+    Call,
+    /// To a computed address, and later back.
+    IndirectCall,
+    /// Back to the caller.
+    Return,
+    /// To an exception handler, by design, as with `ud2`.
+    Trap,
+}
+
+/// An operand in memory.
+#[derive(Clone, Copy, Debug)]
+pub struct MemoryAccess<'a> {
+    /// The operand. On x86, [`Address::of`](crate::x86::Address::of) reads an
+    /// [`OperandKind::Memory`] from its flat index.
+    pub operand: OperandInfo<'a>,
+    /// The bytes accessed, of one element in a broadcast, gather or scatter; `None` if LLVM gives no size.
+    pub bytes: Option<u16>,
+}
+
+/// What one instruction does, as far as LLVM's descriptions say.
+///
+/// ```
+/// use exegete_isa::{Flow, Isa};
+///
+/// let isa = Isa::x86_64();
+/// let add = isa.decode(&[0x48, 0x03, 0x47, 0x08])?; // addq 8(%rdi), %rax
+/// let effects = isa.effects(&add);
+/// let name = |reg| isa.register(reg).name();
+/// assert_eq!(effects.reads().map(name).collect::<Vec<_>>(), ["RAX", "RDI"]);
+/// assert_eq!(effects.writes().map(name).collect::<Vec<_>>(), ["RAX", "EFLAGS"]);
+/// assert!(effects.may_load() && !effects.may_store());
+/// assert_eq!(effects.memory().next().and_then(|access| access.bytes), Some(8));
+///
+/// let jne = isa.decode(&[0x75, 0x10])?;
+/// assert_eq!(isa.effects(&jne).flow(), Flow::ConditionalJump);
+/// assert_eq!(isa.effects(&jne).target(0x1000), Some(0x1012));
+/// # Ok::<(), exegete_isa::DecodeError>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Effects<'a> {
+    isa: &'a Isa,
+    opcode: Opcode<'a>,
+    inst: &'a Inst,
+}
+
+impl Isa {
+    /// What `inst` does. It panics if the opcode is not one of this instruction set's.
+    #[inline]
+    pub fn effects<'a>(&'a self, inst: &'a Inst) -> Effects<'a> {
+        Effects {
+            isa: self,
+            opcode: self.opcode(inst.opcode()),
+            inst,
+        }
+    }
+}
+
+impl<'a> Effects<'a> {
+    /// The registers that it reads: its inputs, those in addresses, then the implicit ones. One
+    /// that it names twice comes twice.
+    pub fn reads(self) -> impl Iterator<Item = Reg> + Clone {
+        self.named(false).chain(self.opcode.implicit_uses())
+    }
+
+    /// The registers that it writes: its outputs, then the implicit ones.
+    pub fn writes(self) -> impl Iterator<Item = Reg> + Clone {
+        self.named(true).chain(self.opcode.implicit_defs())
+    }
+
+    fn named(self, is_def: bool) -> impl Iterator<Item = Reg> + Clone {
+        let operands = self
+            .opcode
+            .operands()
+            .filter(move |operand| operand.is_def() == is_def);
+        operands
+            .flat_map(OperandInfo::flat_range)
+            .filter_map(move |index| self.inst.reg(index)?.get())
+    }
+
+    /// Whether it may read memory, through an operand or implicitly.
+    pub fn may_load(self) -> bool {
+        self.opcode.is(Flags::MAY_LOAD)
+    }
+
+    /// Whether it may write memory, through an operand or implicitly.
+    pub fn may_store(self) -> bool {
+        self.opcode.is(Flags::MAY_STORE)
+    }
+
+    /// Its operands in memory. The stack of `push` is none, nor is the address of `lea`.
+    pub fn memory(self) -> impl Iterator<Item = MemoryAccess<'a>> + Clone {
+        self.opcode
+            .operands()
+            .filter_map(|operand| match operand.kind() {
+                OperandKind::Memory { bytes, .. }
+                | OperandKind::Absolute { bytes }
+                | OperandKind::SourceIndex { bytes }
+                | OperandKind::DestinationIndex { bytes } => Some(MemoryAccess {
+                    operand,
+                    bytes: Some(bytes).filter(|&bytes| bytes != 0),
+                }),
+                _ => None,
+            })
+    }
+
+    /// Where control goes next.
+    #[inline]
+    pub fn flow(self) -> Flow {
+        with_engine!(self.isa, engine => engine.flow(self.opcode, self.inst))
+    }
+
+    /// Where a direct jump or call goes, if the instruction was decoded at `address`.
+    #[inline]
+    pub fn target(self, address: u64) -> Option<u64> {
+        with_engine!(self.isa, engine => engine.target(self.opcode, self.inst, address))
+    }
+
+    /// The address that it names relative to itself and does not branch to, such as that of
+    /// `16(%rip)`, if the instruction was decoded at `address`.
+    #[inline]
+    pub fn reference(self, address: u64) -> Option<u64> {
+        with_engine!(self.isa, engine => engine.reference(self.opcode, self.inst, address))
+    }
+}
+
+impl Flow {
+    /// The flow that an opcode's flags state, given whether it names its target.
+    #[inline]
+    pub(crate) fn stated(flags: Flags, is_direct: bool) -> Self {
+        match (
+            flags.contains(Flags::CALL),
+            flags.intersects(Flags::BRANCH | Flags::INDIRECT_BRANCH),
+        ) {
+            _ if flags.contains(Flags::RETURN) => Self::Return,
+            _ if flags.contains(Flags::TRAP) => Self::Trap,
+            (true, _) if is_direct => Self::Call,
+            (true, _) => Self::IndirectCall,
+            (_, true) if !is_direct => Self::IndirectJump,
+            (_, true) if flags.contains(Flags::BARRIER) => Self::Jump,
+            (_, true) => Self::ConditionalJump,
+            _ => Self::Next,
+        }
+    }
+}

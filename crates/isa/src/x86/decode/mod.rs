@@ -1,0 +1,148 @@
+//! Bytes to instructions.
+//!
+//! What compilers mostly emit takes [`plain`], which has no branch that depends on the
+//! instruction. All else takes [`general`], which reads the same tables.
+
+mod general;
+mod modrm;
+mod plain;
+mod prefixes;
+
+use exegete_model::container::{Container, U16};
+use exegete_model::x86::decoding::{self, Cell, Choice, Recipe, RegisterSlots};
+use exegete_model::{OpcodeId, Pack, PackError};
+
+use super::Engine;
+use super::banks::Banks;
+use crate::{DecodeError, Inst, Prefixes};
+
+/// The longest instruction.
+const MAX_BYTES: usize = 15;
+
+/// The start of the input, long enough to load eight bytes at any place in an instruction.
+#[derive(Clone, Copy)]
+struct Window<'a>(&'a [u8; 24]);
+
+impl Window<'_> {
+    /// The eight bytes at `at`. Past the longest instruction they are the wrong ones.
+    #[inline(always)]
+    fn word(self, at: usize) -> u64 {
+        self.0[at % 16..]
+            .first_chunk()
+            .map_or(0, |bytes| u64::from_le_bytes(*bytes))
+    }
+
+    #[inline(always)]
+    fn byte(self, at: usize) -> u8 {
+        self.0[at % 16]
+    }
+}
+
+pub(super) struct Tables {
+    contexts: &'static [U16],
+    rows: &'static [[Cell; 256]],
+    common_rows: &'static [[Cell; 256]; 16],
+    choices: &'static [Choice],
+    recipes: &'static [Recipe],
+    /// The registers of 64-bit addresses, by [`modrm::Layout`]'s codes and a bit of REX.
+    address_registers: [u16; 32],
+}
+
+impl Tables {
+    pub fn new(container: Container<'static>, banks: Banks) -> Result<Self, PackError> {
+        let rows = container.section(decoding::CELLS)?;
+        Ok(Self {
+            contexts: container.section(decoding::CONTEXTS)?,
+            rows,
+            common_rows: rows
+                .first_chunk()
+                .ok_or(PackError::Section(decoding::CELLS.to_owned()))?,
+            choices: container.section(decoding::CHOICES)?,
+            recipes: container.section(decoding::RECIPES)?,
+            address_registers: std::array::from_fn(|n| {
+                modrm::register(banks, n as u8 & !8, n as u8 & 8, false).0
+            }),
+        })
+    }
+
+    #[inline(always)]
+    fn choose(&self, cell: &Cell, modrm: u8) -> Option<(Choice, &Recipe)> {
+        let index = usize::from(cell.choices.get()) + modrm::choice(cell.split, modrm);
+        let choice = *self.choices.get(index)?;
+        Some((choice, self.recipes.get(usize::from(choice.recipe.get()))?))
+    }
+}
+
+impl Engine {
+    #[inline(always)]
+    pub(crate) fn decode(
+        &self,
+        pack: &Pack<'_>,
+        bytes: &[u8],
+        inst: &mut Inst,
+    ) -> Result<usize, DecodeError> {
+        if let Some(window) = bytes.first_chunk()
+            && let Some(size) = self.decode_plain(Window(window), inst)
+        {
+            return Ok(size);
+        }
+        self.decode_any(pack, bytes, inst)
+    }
+
+    #[inline(never)]
+    fn decode_any(
+        &self,
+        pack: &Pack<'_>,
+        bytes: &[u8],
+        inst: &mut Inst,
+    ) -> Result<usize, DecodeError> {
+        let mut padded = [0; _];
+        let window = bytes.first_chunk().unwrap_or_else(|| {
+            padded[..bytes.len()].copy_from_slice(bytes);
+            &padded
+        });
+        match self.decode_general(pack, Window(window), bytes.len(), inst) {
+            Ok(size) | Err(size) if size > MAX_BYTES => Err(DecodeError::Invalid),
+            Ok(size) | Err(size) if size > bytes.len() => Err(DecodeError::Truncated),
+            Ok(size) => Ok(size),
+            Err(_) => Err(DecodeError::Invalid),
+        }
+    }
+
+    /// Stores a register field, and returns whether its number names a register.
+    #[inline(always)]
+    fn put_register(
+        &self,
+        inst: &mut Inst,
+        place: &RegisterSlots,
+        number: u8,
+        has_rex: bool,
+    ) -> bool {
+        let bank = place.bank | place.rex_step & u8::from(has_rex);
+        let reg = self.banks.by_byte(bank, number);
+        inst.put(place.slots[0], reg.0.into());
+        inst.put(place.slots[1], reg.0.into());
+        reg.0 != 0
+    }
+}
+
+/// Stores all but the registers and the address. `immediate` is the bytes from where one would be.
+#[inline(always)]
+fn put_rest(inst: &mut Inst, (choice, recipe): (Choice, &Recipe), opcode_byte: u8, immediate: u64) {
+    let sign = recipe.immediate_sign.get();
+    inst.put(
+        recipe.immediate,
+        (immediate & recipe.immediate_mask.get() ^ sign).wrapping_sub(sign) as i64,
+    );
+    inst.put(recipe.condition, (opcode_byte & 15).into());
+    inst.opcode = OpcodeId(choice.opcode.get());
+    inst.registers = recipe.registers.get();
+    inst.prefixes = Prefixes::from_bits_retain(recipe.prefixes.get());
+    inst.count = recipe.count;
+}
+
+/// Stores the five operands of an address.
+#[inline(always)]
+fn put_address(inst: &mut Inst, slot: u8, values: [i64; 5]) {
+    inst.values[usize::from(slot.min(decoding::SPARE_SLOT))..][..5].copy_from_slice(&values);
+}
