@@ -126,6 +126,11 @@ impl Encoding<'_> {
         self.calls().any(|(hook, _)| hook.may_decline)
     }
 
+    /// How tables name its predicate: from 1, or 0 for none.
+    pub(crate) fn predicate_number(&self) -> u32 {
+        self.predicate.map_or(0, |id| id.0 + 1)
+    }
+
     /// Its bits from the highest, with `.` for those that are free.
     pub fn pattern(&self) -> String {
         let digit = |bit| match (self.mask.field(bit, 1), self.value.field(bit, 1)) {

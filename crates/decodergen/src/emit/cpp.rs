@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use indexmap::IndexSet;
+use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::put;
@@ -13,8 +13,8 @@ const SUPPORT: &str = include_str!("cpp_support.in");
 const WALKER: &str = include_str!("cpp_walker.in");
 const PARAMETERS: &str = "[[maybe_unused]] InsnType &insn, [[maybe_unused]] llvm::MCInst &MI,\n    \
     [[maybe_unused]] uint64_t Address, [[maybe_unused]] const llvm::MCDisassembler *Decoder,\n    \
-    [[maybe_unused]] bool &Declined";
-const ARGUMENTS: &str = "insn, MI, Address, Decoder, Declined";
+    [[maybe_unused]] const llvm::FeatureBitset &Features, [[maybe_unused]] bool &Declined";
+const ARGUMENTS: &str = "insn, MI, Address, Decoder, Features, Declined";
 const LOCALS: &str = "  Status S = Accepted;\n  [[maybe_unused]] RawOperand<InsnType> Raw;\n";
 
 /// The flags of `-gen-disassembler` that shape the C++.
@@ -50,15 +50,37 @@ impl<'a> Action<'a> {
     }
 }
 
+/// Each action with the numbers of the predicates that guard it, 0 for none.
+///
+/// A pair is one case of the generated switch: a second switch, on the predicate, would be mispredicted too.
+#[derive(Default)]
+struct Cases<'a> {
+    actions: IndexMap<Action<'a>, Vec<(u32, u32)>, FxBuildHasher>,
+    count: u32,
+}
+
+impl<'a> Cases<'a> {
+    fn number(&mut self, encoding: &'a Encoding) -> u32 {
+        let guards = self.actions.entry(Action::of(encoding)).or_default();
+        let predicate = encoding.predicate_number();
+        if let Some(&(case, _)) = guards.iter().find(|guard| guard.1 == predicate) {
+            return case;
+        }
+        guards.push((self.count, predicate));
+        self.count += 1;
+        self.count - 1
+    }
+}
+
 /// The text of the include file.
 pub fn cpp(decoder: &Decoder, options: CppOptions) -> String {
     let set = decoder.set();
     let specialize = options.specialize_per_width && !set.variable_length;
     // The actions of each width, or of all under width 0.
-    let mut groups = BTreeMap::<u32, IndexSet<Action, FxBuildHasher>>::new();
+    let mut groups = BTreeMap::<u32, Cases>::new();
     let actions = set.encodings.iter().map(|encoding| {
         let group = groups.entry(if specialize { encoding.width } else { 0 });
-        group.or_default().insert_full(Action::of(encoding)).0 as u32
+        group.or_default().number(encoding)
     });
     let tables = Tables::new(decoder, &actions.collect::<Vec<_>>());
 
@@ -183,52 +205,60 @@ fn mode_hooks(out: &mut String, set: &InstructionSet) {
 }
 
 fn predicates(out: &mut String, set: &InstructionSet) {
-    out.push_str(
-        "inline bool predicateHolds(unsigned Predicate, [[maybe_unused]] const llvm::FeatureBitset &Features) {\n  \
-        switch (Predicate) {\n",
-    );
     for (number, predicate) in (1..).zip(&set.predicates) {
         let test = predicate.expression(&|feature| format!("Features[{}::{feature}]", set.name));
-        put!(out, "  case {number}: return {test};\n");
+        put!(
+            out,
+            "[[maybe_unused]] inline bool predicate{number}(const llvm::FeatureBitset &Features) {{ return {test}; }}\n"
+        );
     }
-    out.push_str("  }\n  llvm_unreachable(\"no such predicate\");\n}\n\n");
+    out.push('\n');
 }
 
 fn action_function(
     out: &mut String,
     set: &InstructionSet,
     width: u32,
-    actions: &IndexSet<Action, FxBuildHasher>,
+    cases: &Cases,
     function_table: bool,
 ) {
-    let head = format!(
-        "template <typename InsnType>\nStatus runAction{width}(unsigned Action, {PARAMETERS}) {{\n"
-    );
     if function_table {
-        for (number, action) in actions.iter().enumerate() {
+        for (number, action) in cases.actions.keys().enumerate() {
             put!(
                 out,
-                "template <typename InsnType>\nStatus action{width}_{number}({PARAMETERS}) {{\n{LOCALS}"
+                "template <typename InsnType>\nLLVM_ATTRIBUTE_NOINLINE Status action{width}_{number}({PARAMETERS}) {{\n{LOCALS}"
             );
             statements(out, set, action, "  ");
             out.push_str("}\n\n");
         }
-        put!(
-            out,
-            "{head}  static constexpr decltype(&action{width}_0<InsnType>) Actions[] = {{\n"
-        );
-        for number in 0..actions.len() {
-            put!(out, "    action{width}_{number}<InsnType>,\n");
+    }
+    let locals = if function_table { "" } else { LOCALS };
+    put!(
+        out,
+        "template <typename InsnType>\nStatus runAction{width}(unsigned Action, {PARAMETERS}) {{\n{locals}  switch (Action) {{\n"
+    );
+    for (number, (action, guards)) in cases.actions.iter().enumerate() {
+        for (position, &(case, predicate)) in (1..).zip(guards) {
+            put!(out, "  case {case}:\n");
+            if predicate != 0 {
+                put!(
+                    out,
+                    "    if (!predicate{predicate}(Features)) return declineWord(Declined);\n"
+                );
+            }
+            if position < guards.len() {
+                put!(out, "    goto Action{number};\n");
+            } else if position > 1 {
+                put!(out, "  Action{number}:\n");
+            }
         }
-        put!(out, "  }};\n  return Actions[Action]({ARGUMENTS});\n}}\n\n");
-    } else {
-        put!(out, "{head}{LOCALS}  switch (Action) {{\n");
-        for (number, action) in actions.iter().enumerate() {
-            put!(out, "  case {number}:\n");
+        if function_table {
+            put!(out, "    return action{width}_{number}({ARGUMENTS});\n");
+        } else {
             statements(out, set, action, "    ");
         }
-        out.push_str("  }\n  llvm_unreachable(\"no such action\");\n}\n\n");
     }
+    out.push_str("  }\n  llvm_unreachable(\"no such action\");\n}\n\n");
 }
 
 fn statements(out: &mut String, set: &InstructionSet, action: &Action, indent: &str) {

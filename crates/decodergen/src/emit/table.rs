@@ -5,7 +5,7 @@
 //!
 //! | part | contents |
 //! |---|---|
-//! | header | cells: the root, the first list, the first record, the width in bits |
+//! | header | cells: the root, the first list, the first record, the width in bits; 32 bits each: the mask and the value that all encodings share |
 //! | switches | four bytes: start and length of the low field, then of the high one; a cell for each case |
 //! | lists | the addresses of records to try in order, then 0 |
 //! | records | cells: the opcode and the shape's address; the value of the fixed bits |
@@ -65,7 +65,7 @@ impl Writer {
         let nodes = || tree.nodes.iter().enumerate();
 
         let mut address = vec![0; tree.nodes.len()];
-        let mut next = units(4);
+        let mut next = units(4) + 2;
         for (id, node) in nodes() {
             if let Node::Switch(_, cases) = node {
                 address[id] = next;
@@ -96,6 +96,13 @@ impl Writer {
             record(0),
             table.width,
         ]);
+        let encodings = || tree.ranked.iter().map(|&id| set.encoding(id));
+        let value = encodings().next().map_or(Word::ZERO, |first| first.value);
+        let shared = encodings().fold(!Word::ZERO, |shared, e| {
+            shared & e.mask & !(e.value ^ value)
+        });
+        self.limbs(shared, 1);
+        self.limbs(value & shared, 1);
         for node in &tree.nodes {
             if let Node::Switch(selector, cases) = node {
                 let (low, high) = (&selector.low, &selector.high);
@@ -123,7 +130,7 @@ impl Writer {
         let mut shapes = IndexSet::<_, FxBuildHasher>::default();
         for &id in &tree.ranked {
             let encoding = set.encoding(id);
-            let predicate = encoding.predicate.map_or(0, |predicate| predicate.0 + 1);
+            let predicate = encoding.predicate_number();
             let (shape, _) = shapes.insert_full((actions[id as usize], predicate, encoding.mask));
             self.cells([encoding.opcode, record(tree.ranked.len() + shape)]);
             self.limbs(encoding.value & encoding.mask, limbs);

@@ -170,7 +170,7 @@ impl Writer {
             value: encoding.value.0[0].into(),
             strict_mask: (encoding.mask | encoding.soft_mask).0[0].into(),
             opcode: index(encoding.opcode as usize, "opcodes")?,
-            predicate: encoding.predicate.map_or(0, |id| id.0 as u16 + 1).into(),
+            predicate: (encoding.predicate_number() as u16).into(),
             form: form.map_or(Ok(NONE.into()), |form| index(form, "forms"))?,
             size: encoding.width.div_ceil(8) as u8,
             may_decline: may_decline(encoding.hook),

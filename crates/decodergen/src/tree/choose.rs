@@ -6,6 +6,9 @@
 use super::{Goal, Pattern, Selector};
 use crate::Word;
 
+/// So few rare encodings are tried in turn: a list of them takes half the room of a switch.
+const RARE_LIST: usize = 3;
+
 /// An encoding, within the 64 bits under study.
 #[derive(Clone, Copy)]
 struct Item {
@@ -33,27 +36,27 @@ pub(super) fn selector(
     let limb = (0..open.0.len())
         .rev()
         .max_by_key(|&limb| contested.0[limb].count_ones())?;
-    let items = patterns().map(|Pattern { mask, value }| Item {
-        zeros: mask.0[limb] & !value.0[limb] & open.0[limb],
-        ones: mask.0[limb] & value.0[limb] & open.0[limb],
-        weight: match goal {
-            Goal::Size => 1.0,
-            // Instruction sets give the most room to the instructions that programs use most.
-            Goal::Speed => 1.0 / (1u32 << (mask.count().min(32) / 3)) as f32,
-        },
+    let items = patterns().map(|pattern| Item {
+        zeros: pattern.mask.0[limb] & !pattern.value.0[limb] & open.0[limb],
+        ones: pattern.mask.0[limb] & pattern.value.0[limb] & open.0[limb],
+        // Instruction sets also give the most room to the instructions that programs use most.
+        weight: if pattern.is_common { 8.0 } else { 1.0 }
+            / (1u32 << (pattern.mask.count().min(32) / 3)) as f32,
     });
-    let (cases_each, copies_each, widest) = match goal {
-        Goal::Size => (3, 2, 11),
-        Goal::Speed => (128, 32, 13),
+    let common = patterns().filter(|pattern| pattern.is_common).count();
+    let (most_cases, copies_each, widest) = match goal {
+        Goal::Size if common == 0 && list.len() <= RARE_LIST => return None,
+        Goal::Size => (2 * list.len() + 8 * common, 2, 11),
+        Goal::Speed => (128 * list.len(), 32, 13),
     };
-    let widest = (cases_each * list.len()).ilog2().min(widest);
+    let widest = most_cases.ilog2().min(widest);
     let mut cases = Cases {
         items: items.collect(),
         ends: vec![list.len()],
     };
     let mut chosen = 0u64;
     while cases.items.len() <= copies_each * list.len() {
-        let gains = cases.gains(goal);
+        let gains = cases.gains(goal == Goal::Speed || common > 0);
         let mut best = (0.0, chosen);
         for bit in bits(open.0[limb] & !chosen).filter(|&bit| gains[bit] > 0.0) {
             let wider = cover(chosen | 1 << bit);
@@ -93,7 +96,7 @@ impl Cases {
             .map(|(&start, &end)| &self.items[start..end])
     }
 
-    fn gains(&self, goal: Goal) -> [f32; 64] {
+    fn gains(&self, split_special_cases: bool) -> [f32; 64] {
         let mut gains = [0.0; 64];
         let mut weights = [[0.0f32; 2]; 64];
         for case in self.iter() {
@@ -112,7 +115,7 @@ impl Cases {
                 // The second factor discounts a bit that copies many encodings into both cases.
                 gains[bit] += zero * one * ((zero + one) / total).powi(2);
             }
-            if goal == Goal::Speed {
+            if split_special_cases {
                 // A special case comes first, and must be ruled out before the general one is first.
                 for pair in case.windows(2) {
                     let fixed = |item: &Item| item.zeros | item.ones;

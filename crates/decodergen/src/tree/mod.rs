@@ -51,7 +51,7 @@ pub enum Node {
 /// What a tree is shaped for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Goal {
-    /// A few cases for each encoding.
+    /// A few cases for each encoding, and more for the common ones.
     Size,
     /// Two levels for most words, after which the first candidate is the right one.
     Speed,
@@ -81,6 +81,8 @@ impl Tree {
         let patterns = encodings().map(|encoding| Pattern {
             mask: encoding.mask & readable,
             value: encoding.value & encoding.mask,
+            // Programs consist mostly of what every processor has, and of what was given a short form.
+            is_common: encoding.predicate.is_none() || encoding.width <= 16,
         });
         let mut builder = Builder {
             patterns: patterns.collect(),
@@ -124,6 +126,7 @@ impl Tree {
 struct Pattern {
     mask: Word,
     value: Word,
+    is_common: bool,
 }
 
 struct Builder {

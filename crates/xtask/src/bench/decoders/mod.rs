@@ -27,7 +27,7 @@ pub fn run(llvm: &Llvm) -> Result<()> {
         );
         report_cost(&format!("-gen-disassembler, {name}"), ours, peer, 5.0);
     }
-    llvm::install(&["libc6-arm64-cross", "libc6-riscv64-cross"])?;
+    llvm::install(&["libc6-arm64-cross", "libc6-riscv64-cross", "clang-22"])?;
     get_instruction(llvm, Target::named("AArch64")?, ["aarch64", "", "+all"])?;
     get_instruction(
         llvm,
@@ -47,32 +47,32 @@ fn get_instruction(llvm: &Llvm, target: &Target, processor: Processor) -> Result
             .data()?,
     )?;
 
-    let build = |tblgen| {
-        let tables = target.tables(llvm, tblgen)?;
-        Disassembler::with_tables(llvm, target, &tables, &["-O2"])
+    let tables =
+        [our_tblgen()?, llvm.tool("llvm-tblgen")].map(|tblgen| target.tables(llvm, tblgen));
+    let [our_tables, llvm_tables] = tables;
+    let (our_tables, llvm_tables) = (our_tables?, llvm_tables?);
+    let build = |compiler| {
+        let build = |tables| Disassembler::with_tables(llvm, target, tables, &[compiler, "-O2"]);
+        let (ours, peer) = rayon::join(|| build(&our_tables), || build(&llvm_tables));
+        anyhow::Ok((ours?, peer?))
     };
-    let (ours, rebuilt) = rayon::join(|| build(our_tblgen()?), || build(llvm.tool("llvm-tblgen")));
-    let (ours, rebuilt, stock) = (ours?, rebuilt?, Disassembler::stock(llvm, target)?);
-    let time = |program: &Disassembler| {
-        let output = program.run("time", processor, code.path(), 0)?;
-        anyhow::Ok(String::from_utf8(output)?.parse::<f64>()?)
+    let compare = |case: &str, ours: &Disassembler, peer: &Disassembler| {
+        let mut best = [f64::MAX; 2];
+        for turn in [0, 1].repeat(3) {
+            let output = [ours, peer][turn].run("time", processor, code.path(), 0)?;
+            best[turn] = best[turn].min(String::from_utf8(output)?.parse()?);
+        }
+        report(case, "ns", best[0], best[1], 2.0);
+        anyhow::Ok(())
     };
-    let (name, our_time) = (target.name, time(&ours)?);
-    report(
-        &format!("getInstruction, {name} libc: Debian's build"),
-        "ns",
-        our_time,
-        time(&stock)?,
-        2.0,
-    );
-    report(
-        "  LLVM's tables with the same compiler",
-        "ns",
-        our_time,
-        time(&rebuilt)?,
-        2.0,
-    );
-    let (ours, peer) = (ours.table_bytes()?, rebuilt.table_bytes()?);
+    // Debian builds LLVM with clang.
+    let (ours, peer) = build("clang++-22")?;
+    let case = format!("getInstruction, {} libc: Debian's build", target.name);
+    compare(&case, &ours, &Disassembler::stock(llvm, target)?)?;
+    compare("  both built here by clang -O2", &ours, &peer)?;
+    let (ours, peer) = build("g++")?;
+    compare("  both built here by g++ -O2", &ours, &peer)?;
+    let (ours, peer) = (ours.table_bytes()?, peer.table_bytes()?);
     let ratio = ours as f64 / peer as f64;
     let verdict = if ratio <= 1.5 { "met" } else { "MISSED" };
     println!(

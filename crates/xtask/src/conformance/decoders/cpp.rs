@@ -14,6 +14,7 @@ use crate::llvm::Llvm;
 
 /// Makes `llvm_unreachable` a crash, in place of whatever a compiler leaves there.
 const TRAPPING: &[&str] = &[
+    "g++",
     "-fsanitize=unreachable",
     "-fsanitize-undefined-trap-on-error",
 ];

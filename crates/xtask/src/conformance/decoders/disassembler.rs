@@ -27,12 +27,12 @@ impl Disassembler {
         Self::link(llvm, target, tempfile::tempdir()?, None)
     }
 
-    /// LLVM's source, compiled against `tables` with further `flags`.
+    /// LLVM's source, compiled against `tables` by `compiler`, a program and its flags.
     pub fn with_tables(
         llvm: &Llvm,
         target: &Target,
         tables: &[u8],
-        flags: &[&str],
+        compiler: &[&str],
     ) -> Result<Self> {
         let folder = tempfile::tempdir()?;
         fs::write(folder.path().join(target.tables_file()), tables)?;
@@ -41,8 +41,8 @@ impl Disassembler {
         fs::write(folder.path().join("llvm/Config/config.h"), "")?;
         let source = format!("Disassembler/{}Disassembler.cpp", target.prefix());
         let source = target.folder(llvm).join(source);
-        let compiler = || -> Result<Command> {
-            let mut command = compiler(llvm)?;
+        let command = || -> Result<Command> {
+            let mut command = for_llvm(llvm, compiler)?;
             command
                 .current_dir(folder.path())
                 .arg("-I.")
@@ -51,14 +51,14 @@ impl Disassembler {
             command.arg(&source);
             Ok(command)
         };
-        let needs = process::text(compiler()?.args(["-MM", "-MG"]))?;
+        let needs = process::text(command()?.args(["-MM", "-MG"]))?;
         let generated = |file: &&str| {
             !file.contains('/') && file.ends_with(".inc") && *file != target.tables_file()
         };
         let mut files: Vec<_> = needs.split_whitespace().filter(generated).collect();
         files.sort_unstable();
         files.dedup();
-        let mut compile = compiler()?;
+        let mut compile = command()?;
         for file in files {
             let made = cached(llvm, file, llvm.source(), |path| {
                 let mut tblgen = target.generating(llvm, llvm.tool("llvm-tblgen"), file)?;
@@ -66,7 +66,7 @@ impl Disassembler {
             })?;
             compile.arg("-I").arg(made);
         }
-        process::stdout(compile.args(flags).args(["-c", "-o", "disassembler.o"]))?;
+        process::stdout(compile.args(["-c", "-o", "disassembler.o"]))?;
         Self::link(llvm, target, folder, Some("disassembler.o"))
     }
 
@@ -76,8 +76,7 @@ impl Disassembler {
             let source = folder.path().join("driver.cpp");
             fs::write(&source, DRIVER)?;
             process::stdout(
-                compiler(llvm)?
-                    .args(["-O2", "-c"])
+                for_llvm(llvm, &["g++", "-O2", "-c"])?
                     .arg(source)
                     .arg("-o")
                     .arg(path),
@@ -142,8 +141,9 @@ impl Disassembler {
     }
 }
 
-fn compiler(llvm: &Llvm) -> Result<Command> {
-    let mut command = Command::new("g++");
+fn for_llvm(llvm: &Llvm, compiler: &[&str]) -> Result<Command> {
+    let mut command = Command::new(compiler[0]);
+    command.args(&compiler[1..]);
     command.args(llvm.config(&["--cxxflags"])?).arg("-DNDEBUG");
     Ok(command)
 }

@@ -63,7 +63,7 @@ static void decode(const MCDisassembler &Disassembler, ArrayRef<uint8_t> Bytes, 
 // The fewest nanoseconds an instruction that a pass over the code takes.
 static double nanoseconds(const MCDisassembler &Disassembler, ArrayRef<uint8_t> Code) {
   double Best = 1e9;
-  for (int Pass = 0; Pass < 15; ++Pass) {
+  for (int Pass = 0; Pass < 40; ++Pass) {
     size_t Count = 0;
     const std::clock_t Start = std::clock();
     for (uint64_t At = 0, Size = 0; At + Window < Code.size(); At += std::max<uint64_t>(Size, 2), ++Count) {
