@@ -65,7 +65,7 @@ fn get_instruction(llvm: &Llvm, target: &Target, processor: Processor) -> Result
         report(case, "ns", best[0], best[1], 2.0);
         anyhow::Ok(())
     };
-    // Debian builds LLVM with clang.
+    // Debian's libraries run as fast as those that clang builds, so clang is the like-for-like compiler.
     let (ours, peer) = build("clang++-22")?;
     let case = format!("getInstruction, {} libc: Debian's build", target.name);
     compare(&case, &ours, &Disassembler::stock(llvm, target)?)?;
