@@ -59,7 +59,7 @@ impl Formula {
 
 /// The operands of an encoding, for `DecodeTable::quick`.
 ///
-/// It has room for five looked-up values, guards included, and one sum. An encoding that needs more is left
+/// It has room for four looked-up values, guards included, and one sum. An encoding that needs more is left
 /// to `DecodeTable::decode`.
 #[derive(Clone, Debug, Default)]
 pub struct QuickOperands {

@@ -4,7 +4,7 @@ mod forms;
 mod formula;
 mod pool;
 
-use exegete_model::decode_table::layout::{self, Candidate, Entry, Header, NONE, code};
+use exegete_model::decode_table::layout::{self, Candidate, Entry, Header, Leaf, NONE, code};
 use zerocopy::IntoBytes;
 use zerocopy::little_endian::{U16, U32};
 
@@ -115,8 +115,12 @@ fn merge(decoder: &Decoder, names: &[&str]) -> Result<(Tree, Vec<u8>)> {
 
 #[derive(Default)]
 struct Writer {
-    roots: Vec<U16>,
+    roots: Vec<layout::Node>,
+    seconds: Vec<layout::Node>,
     nodes: Vec<layout::Node>,
+    leaves: Vec<Leaf>,
+    /// The leaf of each entry.
+    entry_leaves: Vec<Option<Leaf>>,
     slots: Vec<U16>,
     candidates: Pool<Candidate>,
     entries: Vec<Entry>,
@@ -166,31 +170,42 @@ impl Writer {
         let operands = self.operands.add(operands.collect());
         let quick = target.quick_operands(set, encoding);
         let form = quick.and_then(|quick| self.forms.add(&quick));
-        self.entries.push(Entry {
+        let entry = Entry {
             value: encoding.value.0[0].into(),
             strict_mask: (encoding.mask | encoding.soft_mask).0[0].into(),
             opcode: index(encoding.opcode as usize, "opcodes")?,
             predicate: (encoding.predicate_number() as u16).into(),
-            form: form.map_or(Ok(NONE.into()), |form| index(form, "forms"))?,
             size: encoding.width.div_ceil(8) as u8,
             may_decline: may_decline(encoding.hook),
             mask: encoding.mask.0[0].into(),
             operands,
             operand_count: index(encoding.operands.len(), "operands")?,
             hook,
-        });
+        };
+        let form = form.map(|form| index(form, "forms")).transpose()?;
+        let mask = u32::try_from(entry.strict_mask.get()).ok();
+        self.entry_leaves.push(form.zip(mask).map(|(form, mask)| Leaf {
+            value: (entry.value.get() as u32).into(),
+            mask: mask.into(),
+            form,
+            predicate: entry.predicate,
+            opcode: entry.opcode,
+            size: u16::from(entry.size).into(),
+        }));
+        self.entries.push(entry);
         Ok(())
     }
 
     fn tree(&mut self, tree: &Tree, candidate: impl Fn(usize) -> Candidate) -> Result<()> {
         let first = self.nodes.len();
         let id = |node: u32| index(first + node as usize, "nodes");
-        self.roots.push(id(tree.root)?);
+        let unmatchable = Leaf { value: 1.into(), ..Leaf::default() };
         for (position, node) in tree.nodes.iter().enumerate() {
             let mut written = layout::Node {
                 slots: (self.slots.len() as u32).into(),
                 ..Default::default()
             };
+            let mut leaf = None;
             match node {
                 Node::Switch(selector, cases) => {
                     let (low, high) = (selector.low.len(), selector.high.len());
@@ -209,13 +224,20 @@ impl Writer {
                         entry: NONE.into(),
                         namespace: 0,
                     });
-                    written.entry = list[0].entry;
+                    leaf = self.entry_leaves.get(usize::from(list[0].entry.get())).copied().flatten();
                     written.candidates = self.candidates.add(list);
                     self.slots.push(id(position as u32)?);
                 }
             }
             self.nodes.push(written);
+            self.leaves.push(leaf.unwrap_or(unmatchable));
         }
+        let mut root = self.nodes[first + tree.root as usize];
+        let slots = &self.slots[root.slots.get() as usize..];
+        let count = usize::from(root.low_mask.get() | root.high_mask.get()) + 1;
+        root.slots = (self.seconds.len() as u32).into();
+        self.seconds.extend(slots[..count].iter().map(|slot| self.nodes[usize::from(slot.get())]));
+        self.roots.push(root);
         Ok(())
     }
 
@@ -252,7 +274,9 @@ impl Writer {
         }
         let header = Header {
             roots: put(&mut bytes, &self.roots),
+            seconds: put(&mut bytes, &self.seconds),
             nodes: put(&mut bytes, &self.nodes),
+            leaves: put(&mut bytes, &self.leaves),
             slots: put(&mut bytes, &self.slots),
             candidates: put(&mut bytes, &self.candidates.items),
             entries: put(&mut bytes, &self.entries),

@@ -47,7 +47,7 @@ pub(super) fn selector(
     let (most_cases, copies_each, widest) = match goal {
         Goal::Size if common == 0 && list.len() <= RARE_LIST => return None,
         Goal::Size => (2 * list.len() + 8 * common, 2, 11),
-        Goal::Speed => (128 * list.len(), 32, 13),
+        Goal::Speed => (64 * list.len(), 32, 13),
     };
     let widest = most_cases.ilog2().min(widest);
     let mut cases = Cases {

@@ -4,12 +4,12 @@ use zerocopy::little_endian::{I32, U16, U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 /// The operands that a [`Form`] reads by one look-up each.
-pub const LANES: usize = 5;
+pub const LANES: usize = 4;
 /// The most operands that a [`Form`] yields: its lanes and its sum.
 pub const QUICK_OPERANDS: usize = LANES + 1;
 /// The most predicates that a table has, with predicate 0, which always holds.
 pub const MAX_PREDICATES: usize = 1024;
-/// An index that nothing has: no entry, no form or no hook.
+/// An index that nothing has: no entry or no hook.
 pub const NONE: u16 = u16::MAX;
 
 /// Predicates are programs for a stack machine. Any other code pushes that feature.
@@ -38,7 +38,9 @@ records! {
     #[allow(missing_docs)]
     pub struct Header {
         pub roots: U32,
+        pub seconds: U32,
         pub nodes: U32,
+        pub leaves: U32,
         pub slots: U32,
         pub candidates: U32,
         pub entries: U32,
@@ -51,6 +53,8 @@ records! {
     }
 
     /// A switch on two fields of the word. A leaf has empty masks, and one slot that leads to itself.
+    ///
+    /// A slot holds a node's index. A root's slots are in `seconds`, and hold copies of the nodes, to save a load.
     pub struct Node {
         /// Its first slot. The two shifted and masked fields are added to this.
         pub slots: U32,
@@ -62,10 +66,24 @@ records! {
         pub low_shift: u8,
         /// Moves the higher field to just above the lower one.
         pub high_shift: u8,
-        /// The entry of a leaf's first candidate.
-        pub entry: U16,
         /// A leaf's first candidate. The list ends at the entry [`NONE`].
         pub candidates: U32,
+    }
+
+    /// The first candidate of the node with the same index. No word matches it unless it has a [`Form`].
+    pub struct Leaf {
+        /// The values of the bits in `mask`.
+        pub value: U32,
+        /// The bits that must match, and the soft-fail bits.
+        pub mask: U32,
+        /// Its [`Form`].
+        pub form: U16,
+        /// The predicate that enables it.
+        pub predicate: U16,
+        /// LLVM's number of the instruction.
+        pub opcode: U16,
+        /// Its length in bytes.
+        pub size: U16,
     }
 
     /// An encoding that the words at a leaf may match.
@@ -86,8 +104,6 @@ records! {
         pub opcode: U16,
         /// The predicate that enables it.
         pub predicate: U16,
-        /// Its [`Form`], or [`NONE`].
-        pub form: U16,
         /// Its length in bytes.
         pub size: u8,
         /// 1 if the search goes on when `hook` fails.

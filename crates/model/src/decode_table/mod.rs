@@ -12,7 +12,7 @@ mod view;
 use zerocopy::FromBytes;
 use zerocopy::little_endian::{I32, U16, U32};
 
-use layout::{Candidate, Entry, Form, Header, Node, Operand, Piece, Sum};
+use layout::{Candidate, Entry, Form, Header, Leaf, Node, Operand, Piece, Sum};
 pub use predicates::Enabled;
 pub use view::{EncodingView, OperandView};
 
@@ -47,8 +47,10 @@ pub struct Quick {
 /// A table that `exegete_decodergen::pack_table` wrote.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct DecodeTable<'a> {
-    roots: &'a [U16],
+    roots: &'a [Node],
+    seconds: &'a [Node],
     nodes: &'a [Node],
+    leaves: &'a [Leaf],
     slots: &'a [U16],
     candidates: &'a [Candidate],
     entries: &'a [Entry],
@@ -76,7 +78,9 @@ impl<'a> DecodeTable<'a> {
         let rest = &mut rest;
         Some(Self {
             roots: take(rest, header.roots)?,
+            seconds: take(rest, header.seconds)?,
             nodes: take(rest, header.nodes)?,
+            leaves: take(rest, header.leaves)?,
             slots: take(rest, header.slots)?,
             candidates: take(rest, header.candidates)?,
             entries: take(rest, header.entries)?,
@@ -91,7 +95,7 @@ impl<'a> DecodeTable<'a> {
 
     /// The trees are numbered in the order in which they were given to the generator.
     pub fn tree(&self, index: usize) -> Option<Tree> {
-        self.node(*self.roots.get(index)?).copied().map(Tree)
+        self.roots.get(index).copied().map(Tree)
     }
 
     /// Every encoding, sorted by opcode. An opcode's own encoding precedes its additional ones.
@@ -117,7 +121,7 @@ impl<'a> DecodeTable<'a> {
         enabled: &Enabled,
         mut hooks: impl FnMut(EncodingView<'_>) -> Verdict<T>,
     ) -> Option<T> {
-        let first = self.walk(tree, word)?.candidates.get() as usize;
+        let first = self.nodes.get(self.walk(tree, word)?)?.candidates.get() as usize;
         let mut failed = None;
         for candidate in self.candidates.get(first..)? {
             // The list ends with an index that no entry has.
@@ -149,15 +153,17 @@ impl<'a> DecodeTable<'a> {
         enabled: &Enabled,
         mut put: impl FnMut(usize, i32),
     ) -> Option<Quick> {
-        let entry = self
-            .entries
-            .get(usize::from(self.walk(tree, word)?.entry.get()))?;
-        if (word ^ entry.value.get()) & entry.strict_mask.get() != 0
-            || !enabled.contains(entry.predicate.get())
-        {
+        // Most words need two steps at most, and a leaf steps to itself, so the second needs no test.
+        let second = self.seconds.get(tree.0.slot(word))?;
+        let mut leaf = self.leaves.get(usize::from(self.slots.get(second.slot(word))?.get()))?;
+        let matches = |leaf: &Leaf| word as u32 & leaf.mask.get() == leaf.value.get();
+        if !matches(leaf) {
+            leaf = self.leaves.get(self.walk(tree, word)?).filter(|leaf| matches(leaf))?;
+        }
+        if !enabled.contains(leaf.predicate.get()) {
             return None;
         }
-        let form = self.forms.get(usize::from(entry.form.get()))?;
+        let form = self.forms.get(usize::from(leaf.form.get()))?;
         let word = word as u32;
         let mut refused = 0;
         for (index, lane) in form.lanes.iter().enumerate() {
@@ -174,41 +180,39 @@ impl<'a> DecodeTable<'a> {
         });
         put(usize::from(form.sum_at).min(layout::LANES), total);
         (refused >= 0 && total != form.refused_sum.get()).then_some(Quick {
-            opcode: entry.opcode.get(),
-            size: entry.size,
+            opcode: leaf.opcode.get(),
+            size: leaf.size.get() as u8,
             count: form.count,
             registers: form.registers,
         })
     }
 
-    #[inline(always)]
-    fn walk(&self, tree: &Tree, word: u64) -> Option<&'a Node> {
-        // A leaf steps to itself, so the second step needs no test. Few words need a third.
-        let mut node = self.step(self.step(&tree.0, word)?, word)?;
+    /// The index of the leaf that `word` reaches.
+    #[inline(never)]
+    fn walk(&self, tree: &Tree, word: u64) -> Option<usize> {
+        let mut node = self.seconds.get(tree.0.slot(word))?;
         // Each switch uses up a bit: the bound only keeps a damaged table from looping.
-        let mut steps = u64::BITS;
-        while node.low_mask.get() != 0 {
-            node = self.step(node, word)?;
-            steps = steps.checked_sub(1)?;
+        for _ in 0..u64::BITS {
+            let index = usize::from(self.slots.get(node.slot(word))?.get());
+            node = self.nodes.get(index)?;
+            if node.low_mask.get() == 0 {
+                return Some(index);
+            }
         }
-        Some(node)
-    }
-
-    #[inline(always)]
-    fn step(&self, node: &Node, word: u64) -> Option<&'a Node> {
-        let low = word.wrapping_shr(node.low_shift.into()) & u64::from(node.low_mask.get());
-        let high = word.wrapping_shr(node.high_shift.into()) & u64::from(node.high_mask.get());
-        let at = node.slots.get() as usize + (low | high) as usize;
-        self.node(*self.slots.get(at)?)
-    }
-
-    #[inline(always)]
-    fn node(&self, index: U16) -> Option<&'a Node> {
-        self.nodes.get(usize::from(index.get()))
+        None
     }
 
     #[inline]
     fn view(&self, entry: &'a Entry) -> EncodingView<'_> {
         EncodingView { table: self, entry }
+    }
+}
+
+impl Node {
+    #[inline(always)]
+    fn slot(&self, word: u64) -> usize {
+        let low = word.wrapping_shr(self.low_shift.into()) & u64::from(self.low_mask.get());
+        let high = word.wrapping_shr(self.high_shift.into()) & u64::from(self.high_mask.get());
+        self.slots.get() as usize + (low | high) as usize
     }
 }
