@@ -12,14 +12,13 @@ const SHORT_LOOKUP: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Forms {
-    pub forms: IndexSet<Form>,
     pub lookups: Pool<I32>,
     sums: IndexSet<Sum>,
 }
 
 impl Forms {
-    /// The index of the form, or `None` if the operands do not fit one.
-    pub fn add(&mut self, quick: &QuickOperands) -> Option<usize> {
+    /// The form, or `None` if the operands do not fit one.
+    pub fn add(&mut self, quick: &QuickOperands) -> Option<Form> {
         let operands = &quick.operands;
         let length = |formula: &Formula| {
             formula
@@ -65,7 +64,7 @@ impl Forms {
             shift: lookup.shift as u8,
         });
         let registers = operands.iter().rev();
-        let form = Form {
+        Some(Form {
             lanes,
             refused_sum: if sum.refuses_zero {
                 sum.constant
@@ -84,8 +83,7 @@ impl Forms {
             sum_at: sum_at as u8,
             count: operands.len() as u8,
             registers: registers.fold(0, |bits, operand| bits << 1 | u8::from(operand.is_register)),
-        };
-        Some(self.forms.insert_full(form).0)
+        })
     }
 
     pub fn sums(&self) -> Vec<layout::Sum> {

@@ -182,16 +182,17 @@ impl Writer {
             operand_count: index(encoding.operands.len(), "operands")?,
             hook,
         };
-        let form = form.map(|form| index(form, "forms")).transpose()?;
         let mask = u32::try_from(entry.strict_mask.get()).ok();
-        self.entry_leaves.push(form.zip(mask).map(|(form, mask)| Leaf {
-            value: (entry.value.get() as u32).into(),
-            mask: mask.into(),
-            form,
-            predicate: entry.predicate,
-            opcode: entry.opcode,
-            size: u16::from(entry.size).into(),
-        }));
+        self.entry_leaves
+            .push(form.zip(mask).map(|(form, mask)| Leaf {
+                value: (entry.value.get() as u32).into(),
+                mask: mask.into(),
+                form,
+                predicate: entry.predicate,
+                opcode: entry.opcode,
+                size: entry.size,
+                ..Leaf::default()
+            }));
         self.entries.push(entry);
         Ok(())
     }
@@ -199,13 +200,17 @@ impl Writer {
     fn tree(&mut self, tree: &Tree, candidate: impl Fn(usize) -> Candidate) -> Result<()> {
         let first = self.nodes.len();
         let id = |node: u32| index(first + node as usize, "nodes");
-        let unmatchable = Leaf { value: 1.into(), ..Leaf::default() };
+        // The encoding of highest precedence under each node: a word that matches it needs no more steps.
+        let mut firsts: Vec<Option<u32>> = Vec::new();
+        let unmatchable = Leaf {
+            value: 1.into(),
+            ..Leaf::default()
+        };
         for (position, node) in tree.nodes.iter().enumerate() {
             let mut written = layout::Node {
                 slots: (self.slots.len() as u32).into(),
                 ..Default::default()
             };
-            let mut leaf = None;
             match node {
                 Node::Switch(selector, cases) => {
                     let (low, high) = (selector.low.len(), selector.high.len());
@@ -224,19 +229,32 @@ impl Writer {
                         entry: NONE.into(),
                         namespace: 0,
                     });
-                    leaf = self.entry_leaves.get(usize::from(list[0].entry.get())).copied().flatten();
                     written.candidates = self.candidates.add(list);
                     self.slots.push(id(position as u32)?);
                 }
             }
             self.nodes.push(written);
+            let rank = match node {
+                Node::Switch(_, cases) => {
+                    cases.iter().filter_map(|&case| firsts[case as usize]).min()
+                }
+                Node::Candidates(list) => list.first().copied(),
+            };
+            firsts.push(rank);
+            let leaf = rank.and_then(|rank| {
+                self.entry_leaves[usize::from(candidate(rank as usize).entry.get())]
+            });
             self.leaves.push(leaf.unwrap_or(unmatchable));
         }
         let mut root = self.nodes[first + tree.root as usize];
         let slots = &self.slots[root.slots.get() as usize..];
         let count = usize::from(root.low_mask.get() | root.high_mask.get()) + 1;
         root.slots = (self.seconds.len() as u32).into();
-        self.seconds.extend(slots[..count].iter().map(|slot| self.nodes[usize::from(slot.get())]));
+        self.seconds.extend(
+            slots[..count]
+                .iter()
+                .map(|slot| self.nodes[usize::from(slot.get())]),
+        );
         self.roots.push(root);
         Ok(())
     }
@@ -283,10 +301,6 @@ impl Writer {
             operands: put(&mut bytes, &self.operands.items),
             pieces: put(&mut bytes, &self.pieces.items),
             predicates: put(&mut bytes, &self.predicates),
-            forms: put(
-                &mut bytes,
-                &Vec::from_iter(self.forms.forms.iter().copied()),
-            ),
             lookups: put(&mut bytes, &self.forms.lookups.items),
             sums: put(&mut bytes, &self.forms.sums()),
         };

@@ -47,7 +47,6 @@ records! {
         pub operands: U32,
         pub pieces: U32,
         pub predicates: U32,
-        pub forms: U32,
         pub lookups: U32,
         pub sums: U32,
     }
@@ -66,24 +65,28 @@ records! {
         pub low_shift: u8,
         /// Moves the higher field to just above the lower one.
         pub high_shift: u8,
+        /// Makes the size a power of two.
+        pub padding: U16,
         /// A leaf's first candidate. The list ends at the entry [`NONE`].
         pub candidates: U32,
     }
 
-    /// The first candidate of the node with the same index. No word matches it unless it has a [`Form`].
+    /// The first candidate under the node with the same index. No word matches it unless it has a [`Form`].
     pub struct Leaf {
         /// The values of the bits in `mask`.
         pub value: U32,
         /// The bits that must match, and the soft-fail bits.
         pub mask: U32,
-        /// Its [`Form`].
-        pub form: U16,
+        /// Its operands.
+        pub form: Form,
         /// The predicate that enables it.
         pub predicate: U16,
         /// LLVM's number of the instruction.
         pub opcode: U16,
         /// Its length in bytes.
-        pub size: U16,
+        pub size: u8,
+        /// Makes the size a power of two.
+        pub padding: [u8; 14],
     }
 
     /// An encoding that the words at a leaf may match.

@@ -12,7 +12,7 @@ mod view;
 use zerocopy::FromBytes;
 use zerocopy::little_endian::{I32, U16, U32};
 
-use layout::{Candidate, Entry, Form, Header, Leaf, Node, Operand, Piece, Sum};
+use layout::{Candidate, Entry, Header, Leaf, Node, Operand, Piece, Sum};
 pub use predicates::Enabled;
 pub use view::{EncodingView, OperandView};
 
@@ -57,7 +57,6 @@ pub struct DecodeTable<'a> {
     operands: &'a [Operand],
     pieces: &'a [Piece],
     predicates: &'a [U16],
-    forms: &'a [Form],
     lookups: &'a [I32],
     sums: &'a [Sum],
 }
@@ -87,7 +86,6 @@ impl<'a> DecodeTable<'a> {
             operands: take(rest, header.operands)?,
             pieces: take(rest, header.pieces)?,
             predicates: take(rest, header.predicates)?,
-            forms: take(rest, header.forms)?,
             lookups: take(rest, header.lookups)?,
             sums: take(rest, header.sums)?,
         })
@@ -155,15 +153,20 @@ impl<'a> DecodeTable<'a> {
     ) -> Option<Quick> {
         // Most words need two steps at most, and a leaf steps to itself, so the second needs no test.
         let second = self.seconds.get(tree.0.slot(word))?;
-        let mut leaf = self.leaves.get(usize::from(self.slots.get(second.slot(word))?.get()))?;
+        let mut leaf = self
+            .leaves
+            .get(usize::from(self.slots.get(second.slot(word))?.get()))?;
         let matches = |leaf: &Leaf| word as u32 & leaf.mask.get() == leaf.value.get();
         if !matches(leaf) {
-            leaf = self.leaves.get(self.walk(tree, word)?).filter(|leaf| matches(leaf))?;
+            leaf = self
+                .leaves
+                .get(self.walk(tree, word)?)
+                .filter(|leaf| matches(leaf))?;
         }
         if !enabled.contains(leaf.predicate.get()) {
             return None;
         }
-        let form = self.forms.get(usize::from(leaf.form.get()))?;
+        let form = &leaf.form;
         let word = word as u32;
         let mut refused = 0;
         for (index, lane) in form.lanes.iter().enumerate() {
@@ -181,7 +184,7 @@ impl<'a> DecodeTable<'a> {
         put(usize::from(form.sum_at).min(layout::LANES), total);
         (refused >= 0 && total != form.refused_sum.get()).then_some(Quick {
             opcode: leaf.opcode.get(),
-            size: leaf.size.get() as u8,
+            size: leaf.size,
             count: form.count,
             registers: form.registers,
         })
