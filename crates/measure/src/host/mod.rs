@@ -2,10 +2,12 @@
 
 mod cores;
 mod cpuid;
+mod hidden;
 mod x86_names;
 
 pub use cores::Cores;
 use exegete_results::Host;
+pub use hidden::hidden_features;
 
 /// Describes the CPU that this process runs on. `cores` tells the kind of core.
 pub fn describe(cores: &Cores) -> Host {

@@ -5,6 +5,8 @@ use super::visit::Visit;
 
 /// After this many quiet visits, a figure that has not settled never will.
 const ENOUGH_VISITS: usize = 24;
+/// Code that has shown more than one speed gets this many, so that each speed is met again.
+const VISITS_FOR_SPEEDS: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum State {
@@ -26,21 +28,38 @@ pub struct Estimate {
 impl Estimate {
     /// `is_chain`: the code waits on its own results, so a neighbour barely slows it.
     pub(super) fn new(visits: &[Visit], quiet: Quiet, is_chain: bool) -> Self {
-        let sorted = |keep: &dyn Fn(&Visit) -> bool| {
-            let mut cycles: Vec<f64> = visits
+        let sorted = |is_calm: bool, value: fn(&Visit) -> f64| {
+            let kept = visits
                 .iter()
-                .filter(|visit| keep(visit))
-                .map(|visit| visit.cycles)
-                .collect();
-            cycles.sort_by(f64::total_cmp);
-            cycles
+                .filter(|visit| !is_calm || quiet.admits(visit.canary));
+            let mut values: Vec<f64> = kept.map(value).collect();
+            values.sort_by(f64::total_cmp);
+            values
         };
-        let calm = sorted(&|visit| quiet.admits(visit.canary));
+        let calm = sorted(true, |visit| visit.cycles);
+        let typical = sorted(true, |visit| visit.typical);
+        let extremes = sorted(true, |visit| visit.fastest)
+            .first()
+            .copied()
+            .zip(typical.last().copied());
+        let has_one_speed =
+            extremes.is_some_and(|(fastest, slowest)| slowest - fastest <= margin(fastest) * 3.0);
         let strictness = if calm.len() < 8 { 1.0 } else { 2.0 };
-        if let Some(cluster) = lowest_cluster(&calm, 2, strictness) {
-            return Self::of(cluster, State::Settled);
+        if let Some(cluster) = lowest_cluster(&calm, 2, strictness)
+            .filter(|_| has_one_speed || calm.len() >= VISITS_FOR_SPEEDS)
+        {
+            // A chain that the scheduler sometimes runs far faster cannot be relied on to.
+            let slow =
+                highest_cluster(&typical).filter(|slow| is_chain && slow[0] > 1.25 * cluster[0]);
+            return match slow {
+                Some(slow) => Self {
+                    spread: slow[0] - cluster[0],
+                    ..Self::of(slow, State::Settled)
+                },
+                None => Self::of(cluster, State::Settled),
+            };
         }
-        let all = sorted(&|_| true);
+        let all = sorted(false, |visit| visit.cycles);
         match lowest_cluster(&all, 5, 1.0) {
             Some(cluster) if is_chain => Self::of(cluster, State::Settled),
             _ if calm.len() >= ENOUGH_VISITS => Self::of(&calm, State::Unstable),
@@ -72,10 +91,22 @@ impl Estimate {
 /// demands one more member, since noise rarely makes code faster.
 fn lowest_cluster(sorted: &[f64], size: usize, strictness: f64) -> Option<&[f64]> {
     sorted.iter().enumerate().find_map(|(passed, &low)| {
-        let high = low + (low * 0.015).max(0.008) * strictness;
+        let high = low + margin(low) * strictness;
         let cluster = &sorted[passed..sorted.partition_point(|&value| value <= high)];
         (cluster.len() >= size + passed).then_some(cluster)
     })
+}
+
+/// The highest run of at least three values that roughly agree.
+fn highest_cluster(sorted: &[f64]) -> Option<&[f64]> {
+    sorted
+        .windows(3)
+        .rfind(|run| run[2] - run[0] <= margin(run[0]) * 3.0)
+}
+
+/// How far readings of one speed may be apart.
+fn margin(cycles: f64) -> f64 {
+    (cycles * 0.015).max(0.008)
 }
 
 #[cfg(test)]
@@ -85,6 +116,8 @@ mod tests {
     fn estimate(visits: &[(f64, f64)]) -> Estimate {
         let visit = |&(cycles, canary)| Visit {
             cycles,
+            fastest: cycles,
+            typical: cycles,
             canary,
             ticks_per_cycle: 1.0,
         };
@@ -114,9 +147,33 @@ mod tests {
             State::Open
         );
         assert_eq!(
-            estimate(&[(1.0, 0.25), (2.0, 0.25), (2.0, 0.25), (2.0, 0.25)]).cycles,
+            estimate(&[
+                (1.0, 0.25),
+                (2.0, 0.25),
+                (2.0, 0.25),
+                (2.0, 0.25),
+                (2.0, 0.25)
+            ])
+            .cycles,
             2.0
         );
+    }
+
+    #[test]
+    fn code_with_two_speeds_gives_its_best_throughput_and_its_usual_latency() {
+        let visit = Visit {
+            cycles: 2.0,
+            fastest: 2.0,
+            typical: 4.5,
+            canary: 0.25,
+            ticks_per_cycle: 1.0,
+        };
+        assert_eq!(
+            Estimate::new(&[visit; 2], Quiet(0.25), true).state,
+            State::Open
+        );
+        assert_eq!(Estimate::new(&[visit; 5], Quiet(0.25), true).cycles, 4.5);
+        assert_eq!(Estimate::new(&[visit; 5], Quiet(0.25), false).cycles, 2.0);
     }
 
     #[test]

@@ -111,11 +111,11 @@ pub(crate) struct Access {
     pub stores: bool,
 }
 
-/// Which figures a variant of a form is measured for.
+/// Which latencies a variant of a form is measured for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reach {
-    Everything,
-    FirstPath,
+    EveryPath,
+    DataPaths,
 }
 
 /// A code template for one opcode, with one choice of immediates and values.

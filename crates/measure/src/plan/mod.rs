@@ -186,6 +186,7 @@ impl Refusal {
 /// Plans for one instruction set and one set of features, which need not be the host's.
 pub struct Planner {
     isa: &'static Isa,
+    features: FeatureSet,
     pub(crate) arch: Box<dyn Architecture>,
 }
 
@@ -194,8 +195,24 @@ impl Planner {
         let arch = x86::X86::new(isa, features).ok_or(Error::Architecture(isa.arch()))?;
         Ok(Self {
             isa,
+            features,
             arch: Box::new(arch),
         })
+    }
+
+    /// For those of the features `names` that `isa` knows.
+    pub fn named(isa: &'static Isa, names: &[String]) -> Result<Self, Error> {
+        Self::new(
+            isa,
+            names
+                .iter()
+                .filter_map(|name| Some(isa.feature_named(name)?.id()))
+                .collect(),
+        )
+    }
+
+    pub fn features(&self) -> FeatureSet {
+        self.features
     }
 
     pub fn isa(&self) -> &'static Isa {
@@ -213,21 +230,20 @@ impl Planner {
         };
         let mut experiments = Vec::new();
         for form in &forms {
+            experiments.extend(throughput::experiments(&*self.arch, form));
             let paths = latency::paths(&*self.arch, form);
-            if form.reach == Reach::FirstPath {
-                let is_data = |path: &Experiment| {
-                    matches!(
-                        path.goal,
-                        Goal::Latency {
-                            kind: PathKind::Register,
-                            ..
-                        }
-                    )
-                };
-                experiments.extend(paths.filter(is_data).take(1));
-            } else {
-                experiments.extend(throughput::experiments(&*self.arch, form));
-                experiments.extend(paths);
+            let is_data = |path: &Experiment| {
+                matches!(
+                    path.goal,
+                    Goal::Latency {
+                        kind: PathKind::Register,
+                        ..
+                    }
+                )
+            };
+            match form.reach {
+                Reach::EveryPath => experiments.extend(paths),
+                Reach::DataPaths => experiments.extend(paths.filter(is_data)),
             }
         }
         let first = experiments

@@ -28,7 +28,7 @@ impl X86 {
             tail: Vec::new(),
             is_slow: false,
             is_special: false,
-            reach: Reach::Everything,
+            reach: Reach::EveryPath,
             varies: "",
             note: "",
         };

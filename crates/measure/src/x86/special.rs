@@ -42,6 +42,11 @@ impl X86 {
                 .iter_mut()
                 .for_each(|access| (access.loads, access.stores) = (false, false));
         }
+        if let Some(access) = &mut form.access {
+            // LLVM marks hints and masked stores as both loading and storing, to keep their order.
+            access.stores &= !mnemonic.starts_with("prefetch") && !mnemonic.ends_with("ldmxcsr");
+            access.loads &= !(access.stores && mnemonic.starts_with('v'));
+        }
         if mnemonic.contains("gather") || mnemonic.contains("scatter") {
             let mask = form
                 .slots
@@ -165,13 +170,13 @@ impl X86 {
         };
         let mut variants = Vec::new();
         if matches!(opcode.mnemonic(), "div" | "idiv") {
-            variants.push(variant("the data", Reach::Everything, &|form| {
+            variants.push(variant("the data", Reach::EveryPath, &|form| {
                 set_division(form, false)
             }));
         }
         if matches!(opcode.mnemonic(), "pdep" | "pext") {
             // Zen 1 and 2 take a step for each bit of the mask.
-            variants.push(variant("the data", Reach::Everything, &|form| {
+            variants.push(variant("the data", Reach::EveryPath, &|form| {
                 pin_inputs(form, u64::MAX);
                 form.memory
                     .iter_mut()
@@ -183,16 +188,14 @@ impl X86 {
             let first = operand.flat_index();
             match operand.kind() {
                 OperandKind::Address => {
-                    variants.push(variant("the address", Reach::Everything, &|form| {
+                    variants.push(variant("the address", Reach::EveryPath, &|form| {
                         form.template.set(first + 1, 4);
                         form.template.set(first + 3, 8);
                     }))
                 }
-                OperandKind::Immediate { bytes: 1 }
-                    if has_vectors && !opcode.is(Flags::MAY_LOAD) =>
-                {
+                OperandKind::Immediate { bytes: 1 } if has_vectors => {
                     for value in [0, 3] {
-                        variants.push(variant("the immediate", Reach::FirstPath, &|form| {
+                        variants.push(variant("the immediate", Reach::DataPaths, &|form| {
                             form.template.set(first, value)
                         }));
                     }
@@ -262,7 +265,10 @@ fn set_division(form: &mut Form, is_long: bool) {
 fn set_selector(form: &mut Form, offset_bytes: u8) {
     pin_inputs(form, DATA_SELECTOR);
     let mut pattern = [0; 16];
-    pattern[usize::from(offset_bytes)] = DATA_SELECTOR as u8;
+    // AMD reads a 32-bit offset where Intel reads a 64-bit one.
+    for offset in [offset_bytes, offset_bytes.min(4)] {
+        pattern[usize::from(offset)] = DATA_SELECTOR as u8;
+    }
     let pattern = if offset_bytes == 0 {
         &pattern[..8]
     } else {

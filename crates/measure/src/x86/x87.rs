@@ -82,7 +82,7 @@ impl X86 {
         let (stream, why): (Vec<Vec<Inst>>, _) = match effect {
             Effect::Reads { pops: 0 } => (vec![vec![op(1)]], "it changes no register"),
             Effect::Reads { pops } => (
-                vec![[vec![copy(0); pops], vec![op(1)]].concat()],
+                vec![[vec![copy(0); pops], vec![op(2)]].concat()],
                 "fld pushes what it pops",
             ),
             Effect::Pushes => (vec![vec![op(1), pop]], "fstp pops what it pushes"),

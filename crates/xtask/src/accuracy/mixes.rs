@@ -22,12 +22,7 @@ pub struct Mix<'a> {
 /// Times mixes drawn evenly from all `ok` forms that can do without any dependency.
 pub fn measure(results: &Results) -> Result<Vec<Mix<'_>>> {
     let isa = Isa::x86_64();
-    let features = results
-        .host
-        .features
-        .iter()
-        .filter_map(|name| Some(isa.feature_named(name)?.id()));
-    let planner = Planner::new(isa, features.collect())?;
+    let planner = Planner::named(isa, &results.host.features)?;
     let ingredient =
         |opcode: Opcode<'static>| planner.ingredient(opcode).filter(Ingredient::is_plain);
     let ok = results.rows.iter().filter(|row| row.status == Status::Ok);

@@ -15,7 +15,7 @@ use rayon::prelude::*;
 
 use super::progress::Progress;
 use crate::failure::Usage;
-use crate::target::{self, TargetOptions};
+use crate::target::TargetOptions;
 
 /// The hidden command that runs a worker.
 pub const WORKER: &str = "sandbox-worker";
@@ -72,7 +72,7 @@ impl Setup {
                 ..Host::default()
             };
         }
-        let planner = Planner::new(isa, target::features_named(isa, &host.features))?;
+        let planner = Planner::named(isa, &host.features)?;
         Ok(Self {
             planner,
             host,
@@ -82,20 +82,17 @@ impl Setup {
 
     /// A session on up to `jobs` cores.
     pub fn session(&self, jobs: usize) -> Result<Session<'_>> {
+        Ok(Session::new(&self.planner, self.workers(jobs)?)?)
+    }
+
+    fn workers(&self, jobs: usize) -> Result<Vec<Box<dyn Executor + Send>>> {
         let start = |&core: &usize| -> Result<Box<dyn Executor + Send>> {
             // This path still works if the file has been replaced or deleted since it started.
             let mut command = Command::new("/proc/self/exe");
             command.arg(WORKER);
             Ok(Box::new(Sandbox::start(command, core)?))
         };
-        let executors = self
-            .cores
-            .numbers
-            .iter()
-            .take(jobs)
-            .map(start)
-            .collect::<Result<_>>()?;
-        Ok(Session::new(&self.planner, executors)?)
+        self.cores.numbers.iter().take(jobs).map(start).collect()
     }
 
     /// Measures those of `opcodes` that `earlier` lacks. After Ctrl-C, some are left pending.
@@ -123,11 +120,18 @@ impl Setup {
         let jobs = jobs
             .map_or(MOST_JOBS, NonZeroUsize::get)
             .min(1 + missing.len() / OPCODES_A_JOB);
-        let mut session = self.session(jobs)?.watched_by(&progress);
+        let mut results = self.empty_results(request);
+        let mut workers = self.workers(jobs)?;
+        let hidden = host::hidden_features(&self.planner, opcodes, &mut *workers[0])?;
+        results
+            .host
+            .features
+            .extend(hidden.iter().map(|feature| feature.name().to_owned()));
+        let planner = Planner::named(self.planner.isa(), &results.host.features)?;
+        let mut session = Session::new(&planner, workers)?.watched_by(&progress);
         session.core = earlier.core.clone();
         let mut measured = session.measure(&missing, request)?.into_iter();
 
-        let mut results = self.empty_results(request);
         for opcode in opcodes {
             match kept
                 .remove(opcode.name())
