@@ -2,7 +2,7 @@
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
-use crate::Fault;
+use crate::{Census, Fault, Opened, Space};
 
 /// A function that takes a number of iterations as its first C argument.
 ///
@@ -12,6 +12,10 @@ pub struct Program {
     pub code: Vec<u8>,
     /// Written before every run, outside the timed span.
     pub memory: Vec<Fill>,
+    /// Without one, it has only the regions of [`layout`](crate::layout).
+    pub space: Option<Box<Space>>,
+    /// The long run has at least this many iterations more than the short one.
+    pub fewest_iterations: u64,
 }
 
 /// `length` bytes at `address`, filled with repeats of `pattern`.
@@ -53,7 +57,16 @@ pub struct Timing {
 
 pub type Outcome = Result<Timing, Fault>;
 
-/// The worker's first message: the clock's step, or why it cannot work.
-pub(crate) type Greeting = Result<u64, String>;
+/// The worker's first message: the clock's step and its counters, or why it cannot work.
+pub(crate) type Greeting = Result<(u64, Opened), String>;
 
-pub(crate) type Reply = Result<Vec<Outcome>, String>;
+/// The parent sends references, and the worker receives values.
+#[derive(BorshSerialize, BorshDeserialize)]
+pub(crate) enum Request<B = Batch, C = Census, P = Program> {
+    Time(B),
+    Count(C),
+    /// So many runs of a program.
+    Sample(P, u32),
+}
+
+pub(crate) type Reply<T> = Result<Vec<Result<T, Fault>>, String>;

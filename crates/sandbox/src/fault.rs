@@ -24,6 +24,12 @@ pub enum Cause {
     Trap,
     SystemCall,
     Timeout,
+    /// It touched more pages than its [`Space`](crate::Space) allows.
+    TooMuchMemory,
+    /// Its [`Space`](crate::Space) asks for an address that is taken or forbidden.
+    Unmappable(u64),
+    /// Another user of the counters displaced the one that serves as the clock.
+    ClockLost,
     /// The worker did not survive.
     Damage,
 }
@@ -42,6 +48,11 @@ impl fmt::Display for Cause {
             Cause::Trap => "breakpoint or trap (SIGTRAP)",
             Cause::SystemCall => "system call, which the sandbox forbids",
             Cause::Timeout => "timed out",
+            Cause::TooMuchMemory => "touches too much memory",
+            Cause::Unmappable(address) => {
+                return write!(f, "cannot map memory at {address:#x}, which is in use");
+            }
+            Cause::ClockLost => "another program took the cycle counter",
             Cause::Damage => "wrecked the worker process",
         })
     }

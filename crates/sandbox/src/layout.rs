@@ -22,4 +22,8 @@ pub const CODE: Range<u64> = 0x6100_0000..0x6500_0000;
 
 pub const CODE_ALIGNMENT: usize = 64;
 
+/// Where a [`Space`](crate::Space) may put code, but for the regions above. The worker's own code
+/// is higher, and the seccomp filter tells the two apart by that.
+pub const FREE: Range<u64> = 0x1_0000..0x1000_0000_0000;
+
 pub(crate) const DATA_REGIONS: [Range<u64>; 3] = [SCRATCH, STACK, HARNESS];

@@ -5,14 +5,18 @@
 //! [`Executor`] is the seam at which tests put a simulated CPU instead.
 
 mod batch;
+mod counters;
 mod fault;
 pub mod layout;
 mod parent;
+mod space;
 mod worker;
 
 pub use batch::{Batch, Fill, Job, Outcome, Program, Series, Timing};
+pub use counters::{Branch, Branches, Census, Counters, Counts, Event, Opened, Opening};
 pub use fault::{Cause, Fault};
 pub use parent::Sandbox;
+pub use space::{Region, Space};
 pub use worker::serve;
 
 /// Runs programs on one core.
@@ -22,6 +26,30 @@ pub trait Executor {
 
     /// One outcome for each job, in order.
     fn run(&mut self, batch: &Batch) -> Result<Vec<Outcome>, Error>;
+
+    /// Which of its [`Counters`] work.
+    fn opened(&self) -> Opened {
+        Opened::default()
+    }
+
+    /// Whether its ticks are those of [`Counters::clock`].
+    fn counts_cycles(&self) -> bool {
+        self.opened().clock == Some(Ok(()))
+    }
+
+    /// The counts of each job, in order.
+    fn count(&mut self, _: &Census) -> Result<Vec<Result<Counts, Fault>>, Error> {
+        Err(Error::Worker("it has no counters".to_owned()))
+    }
+
+    /// The samples of [`Counters::branches`] in each of `runs` runs of a program.
+    fn sample(
+        &mut self,
+        _: &Program,
+        _runs: u32,
+    ) -> Result<Vec<Result<Vec<Branches>, Fault>>, Error> {
+        Err(Error::Worker("it has no counters".to_owned()))
+    }
 }
 
 /// A failure of the sandbox itself. What a program does wrong is a [`Fault`].

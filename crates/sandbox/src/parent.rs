@@ -9,34 +9,77 @@ use std::time::Duration;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
-use crate::batch::{Greeting, Reply};
-use crate::{Batch, Cause, Error, Executor, Fault, Outcome};
+use crate::batch::{Greeting, Reply, Request};
+use crate::{
+    Batch, Branches, Cause, Census, Counters, Counts, Error, Executor, Fault, Job, Opened, Outcome,
+    Program,
+};
 
 /// The worker enforces each run's deadline itself. This catches a worker that no longer can.
 const PATIENCE: Duration = Duration::from_secs(60);
+
+const DAMAGE: Fault = Fault {
+    cause: Cause::Damage,
+    offset: None,
+};
 
 /// A worker process on one core.
 pub struct Sandbox {
     command: Command,
     core: usize,
+    counters: Counters,
     worker: Worker,
 }
 
 impl Sandbox {
     /// Starts `command`, which must call [`serve`](crate::serve), on the logical CPU `core`.
-    pub fn start(mut command: Command, core: usize) -> Result<Self, Error> {
+    pub fn start(command: Command, core: usize) -> Result<Self, Error> {
+        Self::counting(command, core, Counters::default())
+    }
+
+    /// Like [`Sandbox::start`], with those of `counters` that the kernel grants.
+    pub fn counting(mut command: Command, core: usize, counters: Counters) -> Result<Self, Error> {
         // Its own group keeps Ctrl-C from the worker, so the parent can finish the batch.
         command
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .process_group(0);
-        let worker = Worker::start(&mut command, core)?;
+        let worker = Worker::start(&mut command, core, &counters)?;
         Ok(Self {
             command,
             core,
+            counters,
             worker,
         })
     }
+
+    /// `None` if the worker died, and was replaced.
+    fn ask<T: BorshDeserialize>(
+        &mut self,
+        request: Request<&Batch, &Census, &Program>,
+    ) -> Result<Option<Vec<Result<T, Fault>>>, Error> {
+        if let Ok(reply) = self.worker.ask::<Reply<T>>(&request) {
+            return reply.map(Some).map_err(Error::Worker);
+        }
+        self.worker = Worker::start(&mut self.command, self.core, &self.counters)?;
+        Ok(None)
+    }
+}
+
+/// The outcomes of `jobs`, which together killed a worker. Halving finds the job that did it,
+/// and costs the others nothing but time.
+fn by_halves<T>(
+    jobs: &[Job],
+    mut run: impl FnMut(Vec<Job>) -> Result<Vec<Result<T, Fault>>, Error>,
+) -> Result<Vec<Result<T, Fault>>, Error> {
+    if jobs.len() <= 1 {
+        return Ok(jobs.iter().map(|_| Err(DAMAGE)).collect());
+    }
+    let mut outcomes = Vec::new();
+    for half in jobs.chunks(jobs.len().div_ceil(2)) {
+        outcomes.extend(run(half.to_vec())?);
+    }
+    Ok(outcomes)
 }
 
 impl Executor for Sandbox {
@@ -45,30 +88,44 @@ impl Executor for Sandbox {
     }
 
     fn run(&mut self, batch: &Batch) -> Result<Vec<Outcome>, Error> {
-        if let Ok(reply) = self.worker.ask::<Reply>(batch) {
-            return reply.map_err(Error::Worker);
+        match self.ask(Request::Time(batch))? {
+            Some(outcomes) => Ok(outcomes),
+            None => by_halves(&batch.jobs, |jobs| {
+                let yardsticks = batch.yardsticks.clone();
+                self.run(&Batch {
+                    jobs,
+                    yardsticks,
+                    ..*batch
+                })
+            }),
         }
-        self.worker = Worker::start(&mut self.command, self.core)?;
-        if batch.jobs.len() <= 1 {
-            return Ok(vec![
-                Err(Fault {
-                    cause: Cause::Damage,
-                    offset: None
-                });
-                batch.jobs.len()
-            ]);
+    }
+
+    fn opened(&self) -> Opened {
+        self.worker.opened.clone()
+    }
+
+    fn count(&mut self, census: &Census) -> Result<Vec<Result<Counts, Fault>>, Error> {
+        match self.ask(Request::Count(census))? {
+            Some(counts) => Ok(counts),
+            None => by_halves(&census.jobs, |jobs| {
+                let events = census.events.clone();
+                self.count(&Census {
+                    jobs,
+                    events,
+                    ..*census
+                })
+            }),
         }
-        // Halving finds the job that did it, and costs the others nothing but time.
-        let mut outcomes = Vec::new();
-        for jobs in batch.jobs.chunks(batch.jobs.len().div_ceil(2)) {
-            let half = Batch {
-                jobs: jobs.to_vec(),
-                yardsticks: batch.yardsticks.clone(),
-                ..*batch
-            };
-            outcomes.extend(self.run(&half)?);
-        }
-        Ok(outcomes)
+    }
+
+    fn sample(
+        &mut self,
+        program: &Program,
+        runs: u32,
+    ) -> Result<Vec<Result<Vec<Branches>, Fault>>, Error> {
+        let samples = self.ask(Request::Sample(program, runs))?;
+        Ok(samples.unwrap_or_else(|| vec![Err(DAMAGE)]))
     }
 }
 
@@ -76,10 +133,11 @@ struct Worker {
     child: Child,
     socket: BufReader<UnixStream>,
     clock_step: u64,
+    opened: Opened,
 }
 
 impl Worker {
-    fn start(command: &mut Command, core: usize) -> Result<Self, Error> {
+    fn start(command: &mut Command, core: usize, counters: &Counters) -> Result<Self, Error> {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(PATIENCE))?;
         let child = command.stdin(OwnedFd::from(theirs)).spawn();
@@ -90,8 +148,11 @@ impl Worker {
             child: child?,
             socket,
             clock_step: 0,
+            opened: Opened::default(),
         };
-        worker.clock_step = worker.ask::<Greeting>(&core)?.map_err(Error::Worker)?;
+        (worker.clock_step, worker.opened) = worker
+            .ask::<Greeting>(&(core, counters))?
+            .map_err(Error::Worker)?;
         Ok(worker)
     }
 

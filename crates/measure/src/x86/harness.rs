@@ -52,7 +52,11 @@ impl X86 {
                 pattern,
             });
         }
-        Ok(Program { code, memory })
+        Ok(Program {
+            code,
+            memory,
+            ..Program::default()
+        })
     }
 
     pub(super) fn length(&self, inst: &Inst) -> Result<usize, Error> {

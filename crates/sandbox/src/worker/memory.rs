@@ -5,16 +5,16 @@ use std::ops::Range;
 
 use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap_anonymous, mprotect};
 
-use crate::layout::{CODE, CODE_ALIGNMENT, DATA_REGIONS, PAGE, SCRATCH};
+use crate::layout::{CODE, CODE_ALIGNMENT, DATA_REGIONS, FREE, PAGE, SCRATCH};
 use crate::{Fill, Program};
 
 /// Proof that the regions of [`crate::layout`] are mapped. There is one in a process.
 pub struct Memory(());
 
-/// A program in the code pages.
+/// A program in the code pages or, if it has a space of its own, ready to be put there.
 pub struct Loaded<'a> {
     pub code: Range<u64>,
-    fills: &'a [Fill],
+    pub program: &'a Program,
 }
 
 impl Memory {
@@ -44,11 +44,18 @@ impl Memory {
                     "a program fills memory that is not mapped",
                 ));
             }
-            let start = end.next_multiple_of(CODE_ALIGNMENT as u64);
-            end = start + program.code.len() as u64;
+            let length = program.code.len() as u64;
+            let start = match &program.space {
+                Some(space) if space.origin.saturating_add(length) <= FREE.end => space.origin,
+                Some(_) => return Err(io::Error::other("a program's address is too high")),
+                None => {
+                    end = end.next_multiple_of(CODE_ALIGNMENT as u64) + length;
+                    end - length
+                }
+            };
             loaded.push(Loaded {
-                code: start..end,
-                fills: &program.memory,
+                code: start..start + length,
+                program,
             });
         }
         if end > CODE.end {
@@ -59,9 +66,9 @@ impl Memory {
         }
         let pages = CODE.start..end.next_multiple_of(PAGE);
         self.protect(&pages, MprotectFlags::READ | MprotectFlags::WRITE)?;
-        for (program, place) in programs.iter().zip(&loaded) {
+        for place in loaded.iter().filter(|place| place.program.space.is_none()) {
             // SAFETY: the range is inside the code pages, which are now writable.
-            unsafe { bytes_at(&place.code) }.copy_from_slice(&program.code);
+            unsafe { bytes_at(&place.code) }.copy_from_slice(&place.program.code);
         }
         self.protect(&pages, MprotectFlags::READ | MprotectFlags::EXEC)?;
         Ok(loaded)
@@ -76,17 +83,27 @@ impl Memory {
 impl Loaded<'_> {
     /// Gives memory the content that the program starts from.
     pub fn fill_memory(&self) {
-        for fill in self.fills {
+        for fill in &self.program.memory {
             // SAFETY: `load` checked that the range is inside a data region.
             let bytes = unsafe { bytes_at(&(fill.address..fill.address + u64::from(fill.length))) };
-            let mut filled = fill.pattern.len().min(bytes.len());
-            bytes[..filled].copy_from_slice(&fill.pattern[..filled]);
-            while filled < bytes.len() {
-                let next = filled.min(bytes.len() - filled);
-                bytes.copy_within(..next, filled);
-                filled += next;
-            }
+            repeat(&fill.pattern, 0, bytes);
         }
+    }
+}
+
+/// Fills `bytes` with repeats of `pattern`, as if `skipped` bytes of them came before.
+pub fn repeat(pattern: &[u8], skipped: u64, bytes: &mut [u8]) {
+    let (end, start) = pattern.split_at(skipped as usize % pattern.len().max(1));
+    let mut filled = 0;
+    for part in [start, end] {
+        let length = part.len().min(bytes.len() - filled);
+        bytes[filled..][..length].copy_from_slice(&part[..length]);
+        filled += length;
+    }
+    while 0 < filled && filled < bytes.len() {
+        let next = filled.min(bytes.len() - filled);
+        bytes.copy_within(..next, filled);
+        filled += next;
     }
 }
 
@@ -96,13 +113,13 @@ fn is_inside_data(fill: &Fill) -> bool {
     !fill.pattern.is_empty() && DATA_REGIONS.iter().any(holds)
 }
 
-fn length(range: &Range<u64>) -> usize {
+pub fn length(range: &Range<u64>) -> usize {
     (range.end - range.start) as usize
 }
 
 /// # Safety
 /// `range` must be mapped writable, and nothing else may use it while the slice lives.
-unsafe fn bytes_at<'a>(range: &Range<u64>) -> &'a mut [u8] {
+pub unsafe fn bytes_at<'a>(range: &Range<u64>) -> &'a mut [u8] {
     // SAFETY: the caller's promise.
     unsafe { std::slice::from_raw_parts_mut(range.start as *mut u8, length(range)) }
 }

@@ -1,9 +1,13 @@
 //! The worker's side: set up the process, then run batches until the parent leaves.
 
+mod census;
 mod memory;
+mod perf;
 mod rounds;
+mod samples;
 mod seccomp;
 mod signals;
+mod space;
 mod x86;
 
 use std::io::{self, BufReader, Write};
@@ -14,9 +18,10 @@ use borsh::BorshDeserialize;
 use rustix::thread::{CpuSet, sched_setaffinity};
 
 use self::memory::Memory;
+use self::perf::Meters;
 use self::x86 as arch;
-use crate::Batch;
-use crate::batch::Greeting;
+use crate::batch::{Greeting, Request};
+use crate::{Counters, Opened};
 
 /// Turns this process into a worker for the [`Sandbox`](crate::Sandbox) on its standard input.
 ///
@@ -24,30 +29,44 @@ use crate::batch::Greeting;
 pub fn serve() -> io::Result<()> {
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut requests = BufReader::with_capacity(1 << 16, &socket);
-    let core = usize::deserialize_reader(&mut requests)?;
-    let memory = prepare(core, socket.as_raw_fd());
-    let greeting: Greeting = memory
-        .as_ref()
-        .map(|_| rounds::clock_step())
-        .map_err(String::clone);
+    let (core, counters) = <(usize, Counters)>::deserialize_reader(&mut requests)?;
+    let prepared = prepare(core, &counters, socket.as_raw_fd());
+    let greeting: Greeting = match &prepared {
+        Ok((_, meters, opened)) if meters.clock.is_some() => Ok((1, opened.clone())),
+        Ok((.., opened)) => Ok((rounds::clock_step(), opened.clone())),
+        Err(cause) => Err(cause.clone()),
+    };
     (&socket).write_all(&borsh::to_vec(&greeting)?)?;
-    let Ok(mut memory) = memory else {
+    let Ok((mut memory, meters, _)) = prepared else {
         return Ok(());
     };
-    while let Ok(batch) = Batch::deserialize_reader(&mut requests) {
-        (&socket).write_all(&borsh::to_vec(&rounds::run(&batch, &mut memory))?)?;
+    while let Ok(request) = <Request>::deserialize_reader(&mut requests) {
+        let memory = &mut memory;
+        let reply = match request {
+            Request::Time(batch) => borsh::to_vec(&rounds::run(&batch, memory, &meters)),
+            Request::Count(jobs) => borsh::to_vec(&census::count(&jobs, memory, &meters)),
+            Request::Sample(program, runs) => {
+                borsh::to_vec(&census::sample(&program, runs, memory, &meters))
+            }
+        };
+        (&socket).write_all(&reply?)?;
     }
     Ok(())
 }
 
-fn prepare(core: usize, socket: RawFd) -> Result<Memory, String> {
+fn prepare(
+    core: usize,
+    counters: &Counters,
+    socket: RawFd,
+) -> Result<(Memory, Meters, Opened), String> {
     let failed = |step: &'static str| move |error: io::Error| format!("cannot {step}: {error}");
     pin(core).map_err(|error| format!("cannot run on CPU {core}: {error}"))?;
     let memory = Memory::map().map_err(failed("map its memory"))?;
     arch::prepare();
     signals::install().map_err(failed("catch signals"))?;
-    seccomp::install(socket).map_err(failed("install its seccomp filter"))?;
-    Ok(memory)
+    let (meters, opened) = Meters::open(counters);
+    seccomp::install(socket, meters.descriptors()).map_err(failed("install its seccomp filter"))?;
+    Ok((memory, meters, opened))
 }
 
 fn pin(core: usize) -> io::Result<()> {

@@ -1,36 +1,49 @@
 //! Runs each job at two lengths, in rounds that alternate with the yardsticks.
 
 use super::memory::{Loaded, Memory};
+use super::perf::{Counter, Meters};
+use super::space::{self, Entered};
 use super::{arch, signals};
 use crate::batch::Reply;
-use crate::{Batch, Fault, Outcome, Series, Timing};
+use crate::{Batch, Cause, Fault, Outcome, Series, Timing};
 
 /// A job stops early once it has used this many spans for each of its rounds.
 const SPANS_A_ROUND: u64 = 40;
 const FEWEST_ROUNDS: u32 = 3;
 const MOST_ITERATIONS: u64 = 1 << 24;
 
-pub fn run(batch: &Batch, memory: &mut Memory) -> Reply {
+pub fn run(batch: &Batch, memory: &mut Memory, meters: &Meters) -> Reply<Timing> {
     let jobs = || batch.yardsticks.iter().chain(&batch.jobs);
     let programs: Vec<_> = jobs().map(|job| &job.program).collect();
     let loaded = memory.load(&programs).map_err(|error| error.to_string())?;
     let mut spans = loaded.iter().zip(jobs().map(|job| job.span));
     let yardsticks = (spans.by_ref().take(batch.yardsticks.len()))
-        .map(|(program, span)| Ok((program, choose_iterations(program, span, 4)?)))
+        .map(|(program, span)| {
+            let yardstick = Subject::enter(program, meters)?;
+            let iterations = yardstick.choose_iterations(span, 4)?;
+            Ok((yardstick, iterations))
+        })
         .collect::<Result<Vec<_>, Fault>>()
         .map_err(|fault| format!("a yardstick failed: {}", fault.cause))?;
     Ok(spans
-        .map(|(program, span)| time(program, span, &yardsticks, batch.rounds))
+        .map(|(program, span)| {
+            time(
+                &Subject::enter(program, meters)?,
+                span,
+                &yardsticks,
+                batch.rounds,
+            )
+        })
         .collect())
 }
 
-fn time(subject: &Loaded, span: u64, yardsticks: &[(&Loaded, [u64; 2])], rounds: u32) -> Outcome {
+fn time(subject: &Subject, span: u64, yardsticks: &[(Subject, [u64; 2])], rounds: u32) -> Outcome {
     let series = |iterations| Series {
         iterations,
         ticks: Vec::with_capacity(rounds as usize),
     };
     let mut timing = Timing {
-        subject: series(choose_iterations(subject, span, 2)?),
+        subject: series(subject.choose_iterations(span, 2)?),
         yardsticks: yardsticks
             .iter()
             .map(|&(_, iterations)| series(iterations))
@@ -38,9 +51,9 @@ fn time(subject: &Loaded, span: u64, yardsticks: &[(&Loaded, [u64; 2])], rounds:
     };
     let budget = span.saturating_mul(SPANS_A_ROUND * u64::from(rounds));
     for round in 1..=rounds {
-        let long = sample(subject, &mut timing.subject)?;
+        let long = subject.sample(&mut timing.subject)?;
         for ((program, _), series) in yardsticks.iter().zip(&mut timing.yardsticks) {
-            sample(program, series)?;
+            program.sample(series)?;
         }
         let is_slow = |ticks: u64| ticks.saturating_mul(round.into()) > budget;
         // All rounds are tested, so that one interruption does not cut the job short.
@@ -54,38 +67,89 @@ fn time(subject: &Loaded, span: u64, yardsticks: &[(&Loaded, [u64; 2])], rounds:
     Ok(timing)
 }
 
-/// Adds a round to `series`, and returns the ticks of its long run.
-fn sample(program: &Loaded, series: &mut Series) -> Result<u64, Fault> {
-    let [short, long] = series.iterations;
-    let ticks = [run_once(program, short)?, run_once(program, long)?];
-    series.ticks.push(ticks);
-    Ok(ticks[1])
+/// A program that is ready to run.
+pub struct Subject<'a> {
+    loaded: &'a Loaded<'a>,
+    space: Option<Entered<'a>>,
+    clock: Option<&'a Counter>,
 }
 
-/// Two lengths about `span` ticks apart. The short one is long enough to fill the pipeline.
-fn choose_iterations(program: &Loaded, span: u64, tries: u32) -> Result<[u64; 2], Fault> {
-    let fastest = |iterations| {
-        (0..tries).try_fold(u64::MAX, |best, _| {
-            Ok::<_, Fault>(best.min(run_once(program, iterations)?))
+impl<'a> Subject<'a> {
+    pub fn enter(loaded: &'a Loaded, meters: &'a Meters) -> Result<Self, Fault> {
+        let enter = |space| Entered::new(space, &loaded.program.code);
+        let space = loaded.program.space.as_deref().map(enter).transpose();
+        Ok(Self {
+            loaded,
+            space: space.map_err(outside_the_code)?,
+            clock: meters.clock.as_ref(),
         })
-    };
-    // The first run fetches the code and the pages.
-    run_once(program, 1)?;
-    let one = fastest(1)?;
-    let mut iterations = 2;
-    let mut extra = fastest(iterations)?.saturating_sub(one);
-    while extra < span / 8 && iterations < MOST_ITERATIONS {
-        iterations *= 4;
-        extra = fastest(iterations)?.saturating_sub(one);
     }
-    let more = (span.saturating_mul(iterations - 1) / extra.max(1)).clamp(1, MOST_ITERATIONS);
-    let short = more.div_ceil(6);
-    Ok([short, short + more])
+
+    /// Adds a round to `series`, and returns the ticks of its long run.
+    fn sample(&self, series: &mut Series) -> Result<u64, Fault> {
+        let [short, long] = series.iterations;
+        let ticks = [self.run(short)?, self.run(long)?];
+        series.ticks.push(ticks);
+        Ok(ticks[1])
+    }
+
+    /// Two lengths about `span` ticks apart. The short one is long enough to fill the pipeline.
+    pub fn choose_iterations(&self, span: u64, tries: u32) -> Result<[u64; 2], Fault> {
+        let fastest = |iterations| {
+            (0..tries).try_fold(u64::MAX, |best, _| {
+                Ok::<_, Fault>(best.min(self.run(iterations)?))
+            })
+        };
+        // The first run fetches the code and the pages.
+        self.run(1)?;
+        let one = fastest(1)?;
+        let mut iterations = 2;
+        let mut extra = fastest(iterations)?.saturating_sub(one);
+        while extra < span / 8 && iterations < MOST_ITERATIONS {
+            iterations *= 4;
+            extra = fastest(iterations)?.saturating_sub(one);
+        }
+        let more = span.saturating_mul(iterations - 1) / extra.max(1);
+        let more = more
+            .max(self.loaded.program.fewest_iterations)
+            .clamp(1, MOST_ITERATIONS);
+        let short = more.div_ceil(6);
+        Ok([short, short + more])
+    }
+
+    fn run(&self, iterations: u64) -> Result<u64, Fault> {
+        self.run_between(iterations, |_| {})
+    }
+
+    /// The ticks of one run, between `mark(0)` and `mark(1)`. A run that had to be given pages
+    /// does not count, and is repeated.
+    pub fn run_between(&self, iterations: u64, mut mark: impl FnMut(usize)) -> Result<u64, Fault> {
+        let code = &self.loaded.code;
+        loop {
+            self.loaded.fill_memory();
+            self.space.iter().for_each(Entered::fill);
+            let pages = space::page_count();
+            mark(0);
+            let start = self.clock.map(Counter::read);
+            let ticks = signals::guarded(code, || arch::call(code.start, iterations));
+            let end = self.clock.map(Counter::read);
+            mark(1);
+            let ticks = ticks?;
+            if space::page_count() == pages {
+                let counted = start.zip(end).map(|(start, end)| end?.since(start?));
+                return counted
+                    .unwrap_or(Some(ticks))
+                    .ok_or(outside_the_code(Cause::ClockLost));
+            }
+        }
+    }
 }
 
-fn run_once(program: &Loaded, iterations: u64) -> Result<u64, Fault> {
-    program.fill_memory();
-    signals::guarded(&program.code, || arch::call(program.code.start, iterations))
+fn outside_the_code(cause: Cause) -> Fault {
+    Fault {
+        cause,
+        offset: None,
+    }
 }
 
 /// The greatest step that the clock shows, among the first it takes.

@@ -1,14 +1,15 @@
 //! The system-call filter.
 //!
 //! Every call from the code pages traps. A program could jump into the worker's own code instead,
-//! so that is limited too: to its socket and its memory.
+//! so that is limited too: to its socket, memory and counters.
 
 use std::io;
 use std::os::fd::RawFd;
 
-use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W, sock_filter};
+use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W, sock_filter};
 
 use super::arch;
+use crate::layout::FREE;
 
 // Offsets in `struct seccomp_data`, on a little-endian machine.
 const NUMBER: u32 = 0;
@@ -30,8 +31,8 @@ const ALWAYS_ALLOWED: [libc::c_long; 10] = [
     libc::SYS_exit_group,
 ];
 
-pub fn install(socket: RawFd) -> io::Result<()> {
-    let mut filter = filter(socket as u32);
+pub fn install(socket: RawFd, counters: impl Iterator<Item = RawFd>) -> io::Result<()> {
+    let mut filter = filter(socket as u32, counters);
     let program = libc::sock_fprog {
         len: filter.len() as u16,
         filter: filter.as_mut_ptr(),
@@ -55,7 +56,7 @@ pub fn install(socket: RawFd) -> io::Result<()> {
     }
 }
 
-fn filter(socket: u32) -> Vec<sock_filter> {
+fn filter(socket: u32, counters: impl Iterator<Item = RawFd>) -> Vec<sock_filter> {
     let operation = |code: u32, k, jt, jf| sock_filter {
         code: code as u16,
         jt,
@@ -73,29 +74,33 @@ fn filter(socket: u32) -> Vec<sock_filter> {
         skip_if(arch::AUDIT_ARCHITECTURE, 1),
         trap,
     ];
-    // The code pages are below 4 GiB, and the C library is above.
+    // Programs lie low, and the worker and its C library high.
     filter.extend([
         load(CALLER_HIGH_HALF),
-        skip_unless(0, 1),
+        operation(BPF_JMP | BPF_JGE | BPF_K, (FREE.end >> 32) as u32, 1, 0),
         trap,
         load(NUMBER),
     ]);
     for number in ALWAYS_ALLOWED {
         filter.extend([skip_unless(number as u32, 1), allow]);
     }
-    for (number, argument, value) in [
+    let on_counters = counters.flat_map(|counter| {
+        [libc::SYS_read, libc::SYS_ioctl].map(|number| (number, FIRST_ARGUMENT, counter as u32))
+    });
+    let on_socket_or_memory = [
         (libc::SYS_recvfrom, FIRST_ARGUMENT, socket),
         (libc::SYS_sendto, FIRST_ARGUMENT, socket),
         (libc::SYS_write, FIRST_ARGUMENT, socket),
         // No file descriptor: anonymous memory.
         (libc::SYS_mmap, FIFTH_ARGUMENT, u32::MAX),
-    ] {
+    ];
+    for (number, argument, value) in on_socket_or_memory.into_iter().chain(on_counters) {
         filter.extend([
             skip_unless(number as u32, 4),
             load(argument),
             skip_unless(value, 1),
             allow,
-            trap,
+            load(NUMBER),
         ]);
     }
     filter.push(trap);

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering::SeqCst};
 
-use super::arch;
+use super::{arch, space};
 use crate::{Cause, Fault};
 
 /// The deadline counts CPU time, so a busy machine cannot cause a time-out.
@@ -19,6 +19,7 @@ const DEADLINE_TICKS: u64 = 5;
 const HANDLER_STACK: usize = 256 << 10;
 
 const FPE_INTDIV: c_int = 1;
+const SEGV_MAPERR: c_int = 1;
 
 static RUNNING: AtomicBool = AtomicBool::new(false);
 static TICKS: AtomicU64 = AtomicU64::new(0);
@@ -81,6 +82,11 @@ pub fn guarded(code: &Range<u64>, call: impl FnOnce() -> u64) -> Result<u64, Fau
         (0, _) => return Ok(ticks),
         (libc::SIGILL, _) => Cause::IllegalInstruction,
         (libc::SIGSEGV, libc::SI_KERNEL) => Cause::Protection,
+        (libc::SIGSEGV, SEGV_MAPERR)
+            if space::is_full() && space::is_on_demand(ADDRESS.load(SeqCst)) =>
+        {
+            Cause::TooMuchMemory
+        }
         (libc::SIGSEGV, _) => Cause::BadAddress(ADDRESS.load(SeqCst)),
         (libc::SIGBUS, _) => Cause::Misaligned,
         (libc::SIGFPE, FPE_INTDIV) => Cause::DivideError,
@@ -104,6 +110,10 @@ extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_
     // SAFETY: the kernel passes valid pointers for the length of the handler, and `_exit` is
     // safe in one.
     unsafe {
+        let is_unmapped = (signal, (*info).si_code) == (libc::SIGSEGV, SEGV_MAPERR);
+        if running && is_unmapped && space::demand((*info).si_addr() as u64) {
+            return;
+        }
         // A fault in the worker's own code, or a second one on the way out of the program,
         // leaves nothing to return to.
         if !running || SIGNAL.swap(signal, SeqCst) != 0 {
