@@ -2,23 +2,28 @@
 
 use exegete_model::FeatureSet;
 
-use crate::isa::with_engine;
-use crate::{DecodeError, Inst, Isa};
+use crate::bitfield::Selection;
+use crate::isa::{Engine, with_engine};
+use crate::{DecodeError, Inst, Isa, Style, Text};
 
 /// Decodes the instructions of an [`Isa`]: all of them, or those of some features.
 #[derive(Clone, Debug)]
 pub struct Decoder<'a> {
     isa: &'a Isa,
     features: Option<FeatureSet>,
+    /// What `features` enable, for the bit-field engine.
+    selection: Option<Selection>,
 }
 
 impl Isa {
-    /// A decoder for every extension.
+    /// A decoder for every extension. On RISC-V, where extensions overlap, it has the standard ones
+    /// that fit beside RV64GC's: see [`Isa::usual_features`].
     #[inline]
     pub fn decoder(&self) -> Decoder<'_> {
         Decoder {
             isa: self,
             features: None,
+            selection: None,
         }
     }
 
@@ -27,6 +32,10 @@ impl Isa {
         Decoder {
             isa: self,
             features: Some(features),
+            selection: match &self.engine {
+                Engine::X86(_) => None,
+                Engine::BitField(engine) => Some(engine.selection(&features)),
+            },
         }
     }
 
@@ -42,7 +51,16 @@ impl<'a> Decoder<'a> {
     /// fastest way to decode, since no [`Inst`] is moved. After an error `inst` holds nothing of use.
     #[inline(always)]
     pub fn decode_into(&self, bytes: &[u8], inst: &mut Inst) -> Result<usize, DecodeError> {
-        let size = with_engine!(self.isa, engine => engine.decode(self.isa, bytes, inst))?;
+        let size = match &self.isa.engine {
+            Engine::X86(engine) => engine.decode(self.isa, bytes, inst)?,
+            Engine::BitField(engine) => {
+                return engine.decode(
+                    self.selection.as_ref().unwrap_or(&engine.usual),
+                    bytes,
+                    inst,
+                );
+            }
+        };
         match &self.features {
             Some(features) if !self.is_enabled(inst, features) => Err(DecodeError::Invalid),
             _ => Ok(size),
@@ -58,6 +76,17 @@ impl<'a> Decoder<'a> {
     pub fn decode(&self, bytes: &[u8]) -> Result<Inst, DecodeError> {
         let mut inst = Inst::default();
         self.decode_into(bytes, &mut inst).map(|_| inst)
+    }
+
+    /// As [`Isa::print`], with only the aliases and register names that its features have.
+    #[inline]
+    pub fn print(&self, inst: &Inst, address: u64, style: Style, text: &mut Text) {
+        match (&self.isa.engine, &self.selection) {
+            (Engine::BitField(engine), Some(selection)) => {
+                engine.print(self.isa, selection, inst, address, style, text)
+            }
+            _ => self.isa.print(inst, address, style, text),
+        }
     }
 
     /// How many of `bytes`, which do not decode, to step over: at least one, if there are any.

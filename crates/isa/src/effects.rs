@@ -1,5 +1,6 @@
 //! What an instruction reads, writes, and does to the flow of control.
 
+use exegete_model::bitfield::Role;
 use exegete_model::{Flags, Opcode, OperandInfo, OperandKind, Reg};
 
 use crate::isa::with_engine;
@@ -30,7 +31,8 @@ pub enum Flow {
 #[derive(Clone, Copy, Debug)]
 pub struct MemoryAccess<'a> {
     /// The operand. On x86, [`Address::of`](crate::x86::Address::of) reads an
-    /// [`OperandKind::Memory`] from its flat index.
+    /// [`OperandKind::Memory`] from its flat index. Elsewhere it is the base register or the label,
+    /// and [`OperandInfo::role`] tells the other parts of the address.
     pub operand: OperandInfo<'a>,
     /// The bytes accessed, of one element in a broadcast, gather or scatter; `None` if LLVM gives no size.
     pub bytes: Option<u16>,
@@ -118,7 +120,10 @@ impl<'a> Effects<'a> {
                     operand,
                     bytes: Some(bytes).filter(|&bytes| bytes != 0),
                 }),
-                _ => None,
+                _ => matches!(operand.role(), Role::Base | Role::Literal).then(|| MemoryAccess {
+                    operand,
+                    bytes: Some(operand.row().bytes.get()).filter(|&bytes| bytes != 0),
+                }),
             })
     }
 

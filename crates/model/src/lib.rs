@@ -6,6 +6,7 @@
 //! module, such as [`x86`].
 
 mod arch;
+pub mod bitfield;
 pub mod container;
 pub mod decode_table;
 mod dump;

@@ -20,6 +20,7 @@ use hooks::Hooks;
 pub use modes::Duplicates;
 use modes::{DEFAULT_MODE, Modes};
 use predicates::Predicates;
+pub(crate) use predicates::required;
 
 /// The flags of `-gen-disassembler` that change which encodings and operands there are.
 #[derive(Clone, Copy, Debug, Default)]

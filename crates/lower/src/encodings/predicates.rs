@@ -24,20 +24,7 @@ impl<'a> Predicates<'a> {
         if let Some(&known) = self.of_list.get(&list) {
             return Ok(known);
         }
-        let mut terms = Vec::new();
-        for predicate in definition.defs("Predicates")? {
-            if or_default(predicate, "AssemblerMatcherPredicate")? {
-                let dag = Value::Dag(predicate.dag("AssemblerCondDag")?);
-                let term = condition(dag, 0, &mut 0).map_err(|cause| {
-                    let message = format!("the condition of `{predicate}` {cause}");
-                    report::field_error(predicate, "AssemblerCondDag", message)
-                })?;
-                match term {
-                    Predicate::All(inner) => terms.extend(inner),
-                    term => terms.push(term),
-                }
-            }
-        }
+        let terms = required(definition)?;
         let id = (!terms.is_empty()).then(|| {
             let all = join(terms, Predicate::All);
             PredicateId(self.distinct.insert_full(all).0 as u32)
@@ -49,6 +36,25 @@ impl<'a> Predicates<'a> {
     pub fn into_list(self) -> Vec<Predicate<'a>> {
         self.distinct.into_iter().collect()
     }
+}
+
+/// The conditions in a record's `Predicates` that assemblers test. All must hold.
+pub(crate) fn required(definition: Record<'_>) -> Result<Vec<Predicate<'_>>> {
+    let mut terms = Vec::new();
+    for predicate in definition.defs("Predicates")? {
+        if or_default(predicate, "AssemblerMatcherPredicate")? {
+            let dag = Value::Dag(predicate.dag("AssemblerCondDag")?);
+            let term = condition(dag, 0, &mut 0).map_err(|cause| {
+                let message = format!("the condition of `{predicate}` {cause}");
+                report::field_error(predicate, "AssemblerCondDag", message)
+            })?;
+            match term {
+                Predicate::All(inner) => terms.extend(inner),
+                term => terms.push(term),
+            }
+        }
+    }
+    Ok(terms)
 }
 
 fn join<'a>(

@@ -3,11 +3,14 @@
 //! [`Description::read`] gathers what every target states in the same way. The architecture's
 //! folder then refines it and adds sections of its own, and [`Description::write`] lays it out.
 
+mod aarch64;
 mod asm;
+mod bitfield;
 mod features;
 mod flags;
 mod opcodes;
 mod registers;
+mod riscv;
 mod sets;
 mod write;
 mod x86;
@@ -60,6 +63,8 @@ pub fn lower_pack(arch: Arch, records: &Records, llvm_version: &str) -> Result<V
     let mut output = Output::default();
     match arch {
         Arch::X86_64 => x86::lower(&mut description, &mut output)?,
+        Arch::AArch64 => aarch64::lower(records, &mut description, &mut output)?,
+        Arch::RiscV32 | Arch::RiscV64 => riscv::lower(records, &mut description, &mut output)?,
     }
     description
         .write(arch, llvm_version, output)

@@ -29,7 +29,7 @@ impl Description<'_> {
             ..Pools::default()
         };
         let meta = MetaRow {
-            arch: pools.strings.text(arch.name())?,
+            arch: pools.strings.text(arch.pack_name())?,
             llvm_version: pools.strings.text(llvm_version)?,
             syntaxes: self.syntaxes,
         };

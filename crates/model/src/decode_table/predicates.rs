@@ -11,8 +11,9 @@ impl Enabled {
     /// Enables every encoding, even those whose features exclude each other.
     pub const ALL: Self = Self([u64::MAX; MAX_PREDICATES / 64]);
 
+    /// Whether the predicate with this number holds. Number 0 always does.
     #[inline(always)]
-    pub(super) fn contains(&self, predicate: u16) -> bool {
+    pub fn contains(&self, predicate: u16) -> bool {
         let predicate = usize::from(predicate) % MAX_PREDICATES;
         self.0[predicate / 64] >> (predicate % 64) & 1 != 0
     }

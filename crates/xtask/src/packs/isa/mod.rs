@@ -11,7 +11,9 @@ pub fn lower(llvm: &Llvm) -> Result<Vec<PackFile>> {
     let pack = |&arch: &Arch| {
         let records = exegete_lower::load_target(llvm.source(), arch, Default::default())?;
         let bytes = exegete_lower::lower_pack(arch, &records, &version)?;
-        Ok((format!("{arch}.pack"), bytes))
+        Ok((format!("{}.pack", arch.pack_name()), bytes))
     };
-    Arch::ALL.iter().map(pack).collect()
+    let mut distinct = Arch::ALL.to_vec();
+    distinct.dedup_by_key(|arch| arch.pack_name());
+    distinct.iter().map(pack).collect()
 }

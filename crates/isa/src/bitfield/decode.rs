@@ -1,0 +1,107 @@
+//! Bytes to an instruction.
+
+use exegete_model::OpcodeId;
+use exegete_model::bitfield::DISTINCT_FIELDS;
+use exegete_model::decode_table::{EncodingView, Verdict};
+
+use super::{Engine, Selection};
+use crate::{DecodeError, Inst, Prefixes};
+
+impl Engine {
+    #[inline(always)]
+    pub(crate) fn decode(
+        &self,
+        selection: &Selection,
+        bytes: &[u8],
+        inst: &mut Inst,
+    ) -> Result<usize, DecodeError> {
+        if let Some(&first) = bytes.first_chunk::<4>()
+            && selection.is_quick
+        {
+            let word = u32::from_le_bytes(first);
+            let put = |index: usize, value: i32| inst.put(index as u8, value.into());
+            if let Some(quick) = self
+                .table
+                .quick(&self.tree, word.into(), &selection.enabled, put)
+            {
+                // The table has the size too, but then the next instruction would wait for it.
+                let size = 2 + 2 * u8::from(!first[0] & self.family.long_bits == 0);
+                inst.opcode = OpcodeId(quick.opcode);
+                inst.registers = quick.registers.into();
+                inst.prefixes = Prefixes::empty();
+                inst.count = quick.count;
+                inst.size = size;
+                return Ok(size.into());
+            }
+        }
+        self.decode_fully(selection, bytes, inst)
+    }
+
+    #[inline(never)]
+    fn decode_fully(
+        &self,
+        selection: &Selection,
+        bytes: &[u8],
+        inst: &mut Inst,
+    ) -> Result<usize, DecodeError> {
+        let word = bytes
+            .iter()
+            .take(8)
+            .rev()
+            .fold(0, |word, &byte| word << 8 | u64::from(byte));
+        let found = self
+            .table
+            .decode(&self.tree, word, &selection.enabled, |encoding| {
+                self.read_operands(encoding, word, selection, inst)
+            });
+        match found {
+            Some(size) if size <= bytes.len() => Ok(size),
+            None if self.skip(bytes) <= bytes.len() => Err(DecodeError::Invalid),
+            _ => Err(DecodeError::Truncated),
+        }
+    }
+
+    fn read_operands(
+        &self,
+        encoding: EncodingView<'_>,
+        word: u64,
+        selection: &Selection,
+        inst: &mut Inst,
+    ) -> Verdict<usize> {
+        let refusal = |may_decline| {
+            if may_decline {
+                Verdict::Decline
+            } else {
+                Verdict::Fail
+            }
+        };
+        if has_clash(encoding, word) {
+            return refusal(encoding.may_decline());
+        }
+        *inst = Inst::new(OpcodeId(encoding.opcode()));
+        inst.size = encoding.size() as u8;
+        for field in encoding.operands() {
+            let operand = self.codecs.of(field).and_then(|codec| {
+                codec
+                    .decode(field.extract(word))
+                    .filter(|&operand| codec.allows(operand, selection))
+            });
+            match operand {
+                Some(operand) => inst.push(operand),
+                None => return refusal(field.may_decline()),
+            }
+        }
+        Verdict::Accept(encoding.size())
+    }
+}
+
+/// Whether two fields that must differ hold the same number.
+pub(super) fn has_clash(encoding: EncodingView<'_>, word: u64) -> bool {
+    let fields = || {
+        encoding
+            .operands()
+            .map(|field| (field.place(u64::MAX), field.extract(word)))
+    };
+    encoding.hook() == Some(DISTINCT_FIELDS)
+        && fields().any(|(place, raw)| fields().any(|other| other.0 != place && other.1 == raw))
+}

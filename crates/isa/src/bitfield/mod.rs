@@ -1,0 +1,107 @@
+//! The engine of the instruction sets that are bit fields: AArch64 and RISC-V.
+//!
+//! It is driven by the pack's tables. The little that they do not hold is in a [`Family`].
+
+mod codec;
+mod decode;
+mod effects;
+mod encode;
+mod print;
+mod select;
+mod values;
+
+use exegete_model::bitfield::{ASSUMED, DECODE_TABLE, Sections};
+use exegete_model::container::U16;
+use exegete_model::decode_table::{DecodeTable, Enabled, Tree};
+use exegete_model::{FeatureId, FeatureSet, Opcode, Pack, PackError};
+
+use crate::{Flow, Inst};
+
+pub use values::Values;
+
+/// What an architecture's folder states.
+pub(crate) struct Family {
+    /// An instruction is 2 bytes long unless all these bits of its first byte are set.
+    pub long_bits: u8,
+    /// The length of whatever starts with these bytes, instruction or not.
+    pub length: fn(&[u8]) -> usize,
+    /// The features of a decoder for which none were chosen.
+    pub usual_features: fn(&Pack<'_>) -> FeatureSet,
+    /// The flow of an instruction whose flags do not state it.
+    pub flow: fn(Opcode<'_>, &Inst) -> Option<Flow>,
+}
+
+/// The conditions that hold for some features.
+#[derive(Clone, Debug)]
+pub(crate) struct Selection {
+    enabled: Enabled,
+    /// Whether the quick path's assumptions hold.
+    is_quick: bool,
+}
+
+pub(crate) struct Engine {
+    family: Family,
+    /// The bits of an address.
+    address_mask: u64,
+    table: DecodeTable<'static>,
+    tree: Tree,
+    codecs: codec::Codecs,
+    assumed: &'static [U16],
+    selectors: select::Selectors,
+    lines: print::Lines,
+    pub(crate) usual: Selection,
+}
+
+impl Engine {
+    pub(crate) fn new(
+        pack: &Pack<'static>,
+        family: Family,
+        address_bits: u16,
+    ) -> Result<Self, PackError> {
+        let container = Sections {
+            container: pack.container(),
+            address_bits,
+        };
+        let damaged = || PackError::Section(DECODE_TABLE.to_owned());
+        let table = DecodeTable::new(container.section(DECODE_TABLE)?).ok_or_else(damaged)?;
+        let assumed = container.section(ASSUMED)?;
+        Ok(Self {
+            usual: Selection::new(&table, assumed, &(family.usual_features)(pack)),
+            family,
+            address_mask: u64::MAX >> (64 - address_bits),
+            tree: table.tree(0).ok_or_else(damaged)?,
+            table,
+            codecs: codec::Codecs::new(container)?,
+            assumed,
+            selectors: select::Selectors::new(container)?,
+            lines: print::Lines::new(container, pack.strings())?,
+        })
+    }
+
+    pub(crate) fn selection(&self, features: &FeatureSet) -> Selection {
+        Selection::new(&self.table, self.assumed, features)
+    }
+
+    pub(crate) fn usual_features(&self, pack: &Pack<'_>) -> FeatureSet {
+        (self.family.usual_features)(pack)
+    }
+
+    pub(crate) fn skip(&self, bytes: &[u8]) -> usize {
+        (self.family.length)(bytes)
+    }
+}
+
+impl Selection {
+    fn new(table: &DecodeTable<'_>, assumed: &[U16], features: &FeatureSet) -> Self {
+        let enabled = table.enabled(|feature| features.contains(FeatureId(feature)));
+        let is_quick = assumed
+            .iter()
+            .all(|condition| enabled.contains(condition.get()));
+        Self { enabled, is_quick }
+    }
+
+    #[inline(always)]
+    fn holds(&self, condition: U16) -> bool {
+        self.enabled.contains(condition.get())
+    }
+}

@@ -1,0 +1,76 @@
+//! RISC-V: what its packs do not say.
+
+use exegete_model::{Feature, FeatureSet, Opcode, Pack};
+
+use crate::bitfield::Family;
+use crate::{Flow, Inst};
+
+pub(crate) const FAMILY: Family = Family {
+    long_bits: 0b11,
+    length,
+    usual_features,
+    flow,
+};
+
+/// The length that the low bits announce. The form that is reserved for 192 bits and more counts as 2 bytes.
+fn length(bytes: &[u8]) -> usize {
+    let low = bytes.first().copied().unwrap_or(0);
+    match (
+        low.trailing_ones(),
+        bytes.get(1).map(|high| usize::from(high >> 4 & 7)),
+    ) {
+        (0..=1, _) => 2,
+        (2..=4, _) => 4,
+        (5, _) => 6,
+        (6, _) => 8,
+        (_, Some(extra @ 0..7)) => 10 + 2 * extra,
+        _ => 2,
+    }
+}
+
+/// The standard extensions that reuse the encodings of more common ones, or that take some away.
+const RIVALS: [&str; 6] = ["e", "zfinx", "zcmp", "zcmt", "zclsd", "experimental-p"];
+
+/// Every standard extension that fits beside RV64GC's. Vendors' extensions overlap each other.
+fn usual_features(pack: &Pack<'_>) -> FeatureSet {
+    let is_standard = |feature: &Feature<'_>| {
+        feature
+            .record_name()
+            .is_some_and(|name| name.starts_with("FeatureStdExt"))
+    };
+    let rivals = RIVALS.map(|name| pack.feature_named(name).map(Feature::id));
+    let fits = |feature: &Feature<'_>| {
+        let implied = feature.implies();
+        !rivals
+            .iter()
+            .flatten()
+            .any(|&rival| rival == feature.id() || implied.contains(rival))
+    };
+    pack.features()
+        .filter(is_standard)
+        .filter(fits)
+        .map(Feature::id)
+        .collect()
+}
+
+/// One opcode jumps, calls or returns, by its registers. `x1` and `x5` hold return addresses.
+fn flow(opcode: Opcode<'_>, inst: &Inst) -> Option<Flow> {
+    let number = |index| Some(opcode.pack().get_register(inst.reg(index)?)?.encoding());
+    let through = |index| {
+        Some(if matches!(number(index)?, 1 | 5) {
+            Flow::Return
+        } else {
+            Flow::IndirectJump
+        })
+    };
+    match opcode.name() {
+        "JAL" if number(0)? == 0 => Some(Flow::Jump),
+        "JAL" => Some(Flow::Call),
+        "JALR" if number(0)? == 0 => through(1),
+        "JALR" | "CM_JALT" => Some(Flow::IndirectCall),
+        "C_JR" => through(0),
+        "CM_JT" => Some(Flow::IndirectJump),
+        "EBREAK" | "C_EBREAK" | "UNIMP" | "C_UNIMP" => Some(Flow::Trap),
+        _ => None,
+    }
+}
