@@ -1,5 +1,6 @@
 //! A concrete instruction, and the truth of scheduling predicates for it.
 
+use exegete_isa::{Inst, Operand, Pack, Prefixes};
 use exegete_model::sched::{Cpu, Predicate, Test};
 
 use crate::{Unresolved, conventions};
@@ -27,7 +28,21 @@ pub(crate) enum Doubt<'a> {
     Opaque(&'a str),
 }
 
-impl Instance<'_> {
+impl<'a> Instance<'a> {
+    pub fn of(pack: &'a Pack, inst: &Inst) -> Self {
+        let argument = |operand| match operand {
+            Operand::Imm(value) => Argument::Immediate(value),
+            Operand::Reg(reg) => {
+                Argument::Register(reg.get().map_or("", |reg| pack.register(reg).name()))
+            }
+        };
+        Self {
+            opcode: inst.opcode().0.into(),
+            operands: Some(inst.operands().map(argument).collect()),
+            is_locked: inst.prefixes().contains(Prefixes::LOCK),
+        }
+    }
+
     /// Whether `predicate` holds. For the general case, a test of operands does not.
     pub(crate) fn satisfies(&self, predicate: Predicate, cpu: Cpu) -> Result<bool, Unresolved> {
         match self.evaluate(predicate, cpu) {

@@ -58,7 +58,7 @@ impl Cost {
 }
 
 /// A pool of identical units, or a group of such pools.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Resource {
     pub name: String,
     /// For a group, the sum over its members.
@@ -214,22 +214,25 @@ impl Machine {
             .fold(issue, f64::max)
     }
 
-    /// The holds as text, such as `1*HWPort23+2*HWPort0156`.
-    pub fn describe(&self, holds: &[Hold]) -> String {
-        let mut totals: Vec<(usize, u64)> = Vec::new();
+    /// One hold for each resource that is held at all, in the order of first use.
+    pub fn totals(&self, holds: &[Hold]) -> Vec<Hold> {
+        let mut totals: Vec<Hold> = Vec::new();
         for hold in holds.iter().filter(|hold| hold.cycles() > 0) {
             match totals
                 .iter_mut()
-                .find(|(resource, _)| *resource == hold.resource)
+                .find(|total| total.resource == hold.resource)
             {
-                Some((_, cycles)) => *cycles += u64::from(hold.cycles()),
-                None => totals.push((hold.resource, hold.cycles().into())),
+                Some(total) => total.release = total.release.saturating_add(hold.cycles()),
+                None => totals.push(Hold::new(hold.resource, hold.cycles())),
             }
         }
-        let terms = totals
-            .iter()
-            .map(|&(resource, cycles)| format!("{cycles}*{}", self.resources[resource].name));
-        terms.collect::<Vec<_>>().join("+")
+        totals
+    }
+
+    /// The holds as text, such as `1*HWPort23+2*HWPort0156`.
+    pub fn describe(&self, holds: &[Hold]) -> String {
+        let term = |hold: Hold| format!("{}*{}", hold.cycles(), self.resources[hold.resource].name);
+        Vec::from_iter(self.totals(holds).into_iter().map(term)).join("+")
     }
 }
 

@@ -151,7 +151,7 @@ impl<'a> Walk<'a, '_> {
         let mut fallback = Err(Unresolved::Undescribed);
         for (index, case) in variant.cases().iter().enumerate() {
             let predicate = case.predicate();
-            if predicate.test() == exegete_model::sched::Test::All && predicate.parts().is_empty() {
+            if predicate.always_holds() {
                 fallback = Ok(index);
             } else if self.instance.satisfies(predicate, self.cpu)? {
                 return Ok(index);

@@ -1,9 +1,11 @@
 //! The flags that choose an architecture, a CPU and a syntax.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use exegete_isa::{Arch, Cpu, FeatureSet, Isa, Syntax};
+use exegete_tablegen::{Diagnostic, Records};
 
 use crate::failure::Usage;
 use crate::suggest;
@@ -46,10 +48,27 @@ impl TargetOptions {
     }
 
     pub fn isa(&self) -> Result<&'static Isa> {
+        Ok(self.load()?.0)
+    }
+
+    /// The instruction set, and with `--llvm-src` the records that it is lowered from.
+    pub fn load(&self) -> Result<(&'static Isa, Option<Records>)> {
+        let arch = self.arch();
         let Some(tree) = &self.llvm_src else {
-            return Ok(Isa::builtin(self.arch()));
+            return Ok((Isa::builtin(arch), None));
         };
-        anyhow::bail!("{}", tree.display())
+        ensure!(
+            tree.join("llvm/lib/Target")
+                .join(arch.llvm_target())
+                .is_dir(),
+            "{} has no llvm/lib/Target/{}\n  help: --llvm-src takes the folder that holds llvm/",
+            tree.display(),
+            arch.llvm_target()
+        );
+        let records = exegete_lower::load_target(tree, arch, BTreeMap::new()).map_err(located)?;
+        let version = exegete_lower::tree_version(tree).unwrap_or(format!("in {}", tree.display()));
+        let pack = exegete_lower::lower_pack(arch, &records, &version).map_err(located)?;
+        Ok((Isa::load(arch, pack)?, Some(records)))
     }
 
     /// The CPU that `--cpu` names, unless that is the host.
@@ -60,6 +79,11 @@ impl TargetOptions {
             .filter(|name| !name.eq_ignore_ascii_case("native"));
         name.map(|name| cpu_named(isa, name)).transpose()
     }
+}
+
+/// A diagnostic as an error, which gets its `error:` when it is printed.
+pub fn located(diagnostic: Diagnostic) -> anyhow::Error {
+    anyhow::anyhow!("{}", diagnostic.to_string().trim_start_matches("error: "))
 }
 
 pub fn parse_arch(name: &str) -> Result<Arch, String> {

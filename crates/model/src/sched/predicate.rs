@@ -51,3 +51,10 @@ node! {
         function: &'a str,
     }
 }
+
+impl Predicate<'_> {
+    /// It is `NoSchedPred`, the condition of a variant's general case.
+    pub fn always_holds(self) -> bool {
+        self.test() == Test::All && self.parts().is_empty()
+    }
+}

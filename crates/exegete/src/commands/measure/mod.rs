@@ -2,7 +2,7 @@
 
 mod listing;
 mod progress;
-mod saving;
+pub mod saving;
 pub mod sweep;
 
 use std::num::NonZeroUsize;

@@ -106,7 +106,7 @@ impl Destination {
 }
 
 /// Writes over `resumed`, or under a name that no file has.
-fn save_own_file(results: &Results, resumed: Option<PathBuf>) -> Result<PathBuf> {
+pub fn save_own_file(results: &Results, resumed: Option<PathBuf>) -> Result<PathBuf> {
     let stem = format!("{PREFIX}{}", results.host.cpu);
     let name = |number| {
         PathBuf::from(if number == 1 {

@@ -1,6 +1,163 @@
-#[derive(clap::Args)]
-pub struct Options {}
+//! `exegete model`.
 
-pub fn run(_: Options, _: &mut crate::stopwatch::Stopwatch) -> anyhow::Result<()> {
-    anyhow::bail!("not built yet")
+pub mod descriptions;
+
+use anyhow::{Result, anyhow};
+use exegete_analysis::modelled;
+use exegete_cost::{Instance, Scheduler};
+use exegete_isa::{Isa, Opcode, Syntax};
+use exegete_measure::{Planner, Request};
+use exegete_results::{FORMAT, Host, Method, Results, Row};
+use rayon::prelude::*;
+
+use self::descriptions::Descriptions;
+use super::decoder::hex;
+use crate::failure::warn;
+use crate::output::OutputOptions;
+use crate::stopwatch::Stopwatch;
+use crate::target::TargetOptions;
+use crate::{patterns, rows};
+
+/// Print what LLVM's scheduling model says, in the columns of `measure`
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  exegete model imul --cpu skylake\n  exegete model --hex '31 c0' --pressure"
+)]
+pub struct Options {
+    /// An opcode (IMUL64rr), a glob (VPSHUFB*) or a mnemonic (imul) [default: all]
+    #[arg(value_name = "PATTERN")]
+    patterns: Vec<String>,
+    /// Print a row for each instruction in BYTES, with variants chosen by its own operands
+    #[arg(long, value_name = "BYTES", value_parser = hex::parse, conflicts_with = "patterns")]
+    hex: Option<hex::Bytes>,
+    /// Show the cycles on each unit under an ideal scheduler, instead of those on each resource
+    #[arg(long)]
+    pressure: bool,
+    #[command(flatten)]
+    output: OutputOptions,
+    #[command(flatten)]
+    target: TargetOptions,
+}
+
+pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
+    let descriptions = Descriptions::load(&options.target)?;
+    let scheduler = descriptions.chosen_scheduler(&options.target)?;
+    let (isa, cpu) = (descriptions.isa, scheduler.cpu);
+    if cpu.model().classes().is_empty() {
+        warn(format_args!(
+            "{} has {}, which describes no instruction",
+            cpu.name(),
+            cpu.model().name()
+        ));
+    }
+    let mut out = options.output.open()?;
+    stopwatch.lap("load");
+    let lister = Lister {
+        isa,
+        scheduler: &scheduler,
+        syntax: options.target.syntax.into(),
+        shows_pressure: options.pressure,
+    };
+    let rows = match &options.hex {
+        Some(bytes) => lister.of_code(&bytes.0)?,
+        None => lister.of_opcodes(&patterns::opcodes(isa, &options.patterns)?),
+    };
+    stopwatch.lap("resolve");
+    let results = Results {
+        format: FORMAT,
+        tool: concat!("exegete ", env!("CARGO_PKG_VERSION")).to_owned(),
+        llvm: isa.llvm_version().to_owned(),
+        host: Host {
+            target: isa.arch().name().to_owned(),
+            cpu: cpu.name().to_owned(),
+            ..Host::default()
+        },
+        method: Method {
+            description: format!(
+                "Not measured: the figures of LLVM's {}.",
+                cpu.model().name()
+            ),
+            ..Method::default()
+        },
+        rows,
+        ..Results::default()
+    };
+    rows::write(&results, options.output.format(), &mut out)?;
+    out.commit()?;
+    stopwatch.lap("write");
+    Ok(())
+}
+
+struct Lister<'a> {
+    isa: &'static Isa,
+    scheduler: &'a Scheduler<'static>,
+    syntax: Syntax,
+    shows_pressure: bool,
+}
+
+impl Lister<'_> {
+    /// Each opcode as the instance that `measure` would time, or as its general case if there is none.
+    fn of_opcodes(&self, opcodes: &[Opcode<'static>]) -> Vec<Row> {
+        let planner = Planner::new(
+            self.isa,
+            self.isa.features().map(|feature| feature.id()).collect(),
+        )
+        .ok();
+        let request = Request {
+            latency: false,
+            throughput: false,
+            syntax: self.syntax,
+            ..Request::default()
+        };
+        let row = |&opcode: &Opcode<'static>| {
+            let planned = planner
+                .as_ref()
+                .map(|planner| exegete_measure::unmeasured(planner, opcode, &request, true));
+            let Row {
+                asm, hex, operands, ..
+            } = planned.unwrap_or_default();
+            let row = self.row(opcode, &exegete_analysis::instance(opcode, &operands));
+            Row {
+                asm,
+                hex,
+                operands,
+                ..row
+            }
+        };
+        opcodes.par_iter().map(row).collect()
+    }
+
+    fn of_code(&self, code: &[u8]) -> Result<Vec<Row>> {
+        let (mut rows, mut offset) = (Vec::new(), 0);
+        while offset < code.len() {
+            let inst = self
+                .isa
+                .decode(&code[offset..])
+                .map_err(|cause| anyhow!("cannot decode the bytes at offset {offset}: {cause}"))?;
+            let instance = Instance::of(self.isa, &inst);
+            rows.push(Row {
+                asm: self
+                    .isa
+                    .text(&inst, self.syntax)
+                    .replace('\t', " ")
+                    .trim()
+                    .to_owned(),
+                hex: code[offset..][..inst.size()]
+                    .iter()
+                    .map(|byte| format!("{byte:02x}"))
+                    .collect(),
+                operands: modelled::operands(&instance),
+                ..self.row(self.isa.opcode(inst.opcode()), &instance)
+            });
+            offset += inst.size();
+        }
+        Ok(rows)
+    }
+
+    fn row(&self, opcode: Opcode, instance: &Instance) -> Row {
+        Row {
+            opcode: opcode.name().to_owned(),
+            ..modelled::row(self.scheduler, instance, self.shows_pressure)
+        }
+    }
 }
