@@ -20,7 +20,12 @@ pub fn text_section(path: impl AsRef<Path>) -> Result<Vec<u8>> {
     let read = || {
         let bytes = fs::read(path)?;
         let file = object::File::parse(&*bytes)?;
-        anyhow::Ok(file.section_by_name(".text").context("it has no .text")?.data()?.to_vec())
+        anyhow::Ok(
+            file.section_by_name(".text")
+                .context("it has no .text")?
+                .data()?
+                .to_vec(),
+        )
     };
     read().with_context(|| format!("cannot read {}", path.display()))
 }
@@ -46,7 +51,8 @@ pub fn disassembler_tests(llvm: &Llvm, target: &str) -> Result<Vec<Test>> {
         let text = String::from_utf8_lossy(&fs::read(&path)?).into_owned();
         let bytes_of = |line: &str| {
             let words = line.split('#').next()?.split([' ', '\t', ',', '[', ']']);
-            let bytes = words.filter_map(|word| u8::from_str_radix(word.strip_prefix("0x")?, 16).ok());
+            let bytes =
+                words.filter_map(|word| u8::from_str_radix(word.strip_prefix("0x")?, 16).ok());
             Some(bytes.collect::<Vec<_>>()).filter(|bytes| !bytes.is_empty())
         };
         tests.push(Test {

@@ -1,5 +1,6 @@
 // Hands bytes to LLVM's disassembler, or MCInsts to its emitter and printers, or lists its tables.
 // Usage: driver decode|encode|tables TRIPLE FEATURES. oracle.rs describes the input and output.
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/MC/MCAsmInfo.h"
 #include "llvm/MC/MCCodeEmitter.h"
 #include "llvm/MC/MCContext.h"

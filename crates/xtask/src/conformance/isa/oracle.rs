@@ -15,7 +15,11 @@ pub const ADDRESS: u64 = 0x40_0000;
 
 /// The styles of [`Answer::texts`].
 pub fn styles() -> [Style; 3] {
-    [Syntax::Att.into(), Style::listing(Syntax::Att), Syntax::Intel.into()]
+    [
+        Syntax::Att.into(),
+        Style::listing(Syntax::Att),
+        Syntax::Intel.into(),
+    ]
 }
 
 /// What LLVM makes of some bytes, or of an instruction.
@@ -43,7 +47,11 @@ impl Oracle {
     /// `features` is as for `-mattr`.
     pub fn new(llvm: &Llvm, triple: &str, features: &str) -> Result<Self> {
         let driver = llvm.driver("isa", include_str!("driver.cpp"))?;
-        Ok(Self { driver, triple: triple.to_owned(), features: features.to_owned() })
+        Ok(Self {
+            driver,
+            triple: triple.to_owned(),
+            features: features.to_owned(),
+        })
     }
 
     /// Decodes the first instruction of each input. Each call starts a process.
@@ -111,7 +119,10 @@ impl<'a> Reply<'a> {
     }
 
     fn text(&mut self) -> Option<String> {
-        let words = self.string()?.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+        let words = self
+            .string()?
+            .split(u8::is_ascii_whitespace)
+            .filter(|word| !word.is_empty());
         Some(String::from_utf8_lossy(&words.collect::<Vec<_>>().join(&b' ')).into_owned())
     }
 

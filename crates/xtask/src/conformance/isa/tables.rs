@@ -40,7 +40,10 @@ fn numbers(registers: impl Iterator<Item = Reg>) -> String {
 }
 
 fn opcode_line(opcode: Opcode<'_>) -> String {
-    let flags: String = FLAGS.iter().map(|&flag| if opcode.is(flag) { '1' } else { '0' }).collect();
+    let flags: String = FLAGS
+        .iter()
+        .map(|&flag| if opcode.is(flag) { '1' } else { '0' })
+        .collect();
     let ties = opcode.operands().filter_map(|operand| {
         let at = operand.flat_index();
         match operand.tied_to().filter(|&other| other < operand.index()) {
@@ -72,11 +75,24 @@ fn key(line: &str) -> Vec<&str> {
 
 pub fn check(isa: &Isa, oracle: &Oracle) -> Result<()> {
     let registers = isa.registers().map(|reg| {
-        format!("register {} {reg} {} overlaps{}", reg.id().0, reg.encoding(), numbers(reg.overlapping()))
+        format!(
+            "register {} {reg} {} overlaps{}",
+            reg.id().0,
+            reg.encoding(),
+            numbers(reg.overlapping())
+        )
     });
-    let classes = isa.classes().map(|class| format!("class {class}{}", numbers(class.members())));
+    let classes = isa
+        .classes()
+        .map(|class| format!("class {class}{}", numbers(class.members())));
     let cpus = isa.cpus().map(|cpu| cpu_line(isa, cpu));
-    let ours: Vec<String> = isa.opcodes().map(opcode_line).chain(registers).chain(classes).chain(cpus).collect();
+    let ours: Vec<String> = isa
+        .opcodes()
+        .map(opcode_line)
+        .chain(registers)
+        .chain(classes)
+        .chain(cpus)
+        .collect();
     let tables = oracle.tables()?;
     let mut theirs: FxHashMap<_, _> = tables.lines().map(|line| (key(line), line)).collect();
     let mut tally = Tally::default();
@@ -88,6 +104,14 @@ pub fn check(isa: &Isa, oracle: &Oracle) -> Result<()> {
     for line in theirs.values().filter(|line| !line.starts_with("class")) {
         tally.differ(|| format!("only LLVM has {line}"));
     }
-    let counts = (isa.opcodes().len(), isa.registers().len(), isa.classes().len(), isa.cpus().len());
-    tally.report(&format!("{} opcodes, {} registers, {} classes and {} CPUs", counts.0, counts.1, counts.2, counts.3))
+    let counts = (
+        isa.opcodes().len(),
+        isa.registers().len(),
+        isa.classes().len(),
+        isa.cpus().len(),
+    );
+    tally.report(&format!(
+        "{} opcodes, {} registers, {} classes and {} CPUs",
+        counts.0, counts.1, counts.2, counts.3
+    ))
 }

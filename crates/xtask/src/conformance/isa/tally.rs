@@ -22,16 +22,24 @@ impl Tally {
     }
 
     pub fn excuse(&mut self, reason: &'static str, example: impl FnOnce() -> String) {
-        self.deliberate.entry(reason).or_insert_with(|| (0, example())).0 += 1;
+        self.deliberate
+            .entry(reason)
+            .or_insert_with(|| (0, example()))
+            .0 += 1;
     }
 
     pub fn differ(&mut self, example: impl FnOnce() -> String) {
         self.different += 1;
-        self.examples.extend((self.examples.len() < SHOWN).then(example));
+        self.examples
+            .extend((self.examples.len() < SHOWN).then(example));
     }
 
     pub fn expect(&mut self, agrees: bool, example: impl FnOnce() -> String) {
-        if agrees { self.agree() } else { self.differ(example) }
+        if agrees {
+            self.agree()
+        } else {
+            self.differ(example)
+        }
     }
 
     pub fn merge(mut self, other: Self) -> Self {
@@ -47,14 +55,20 @@ impl Tally {
     /// Prints the counts, and fails on a difference or if nothing agrees.
     pub fn report(self, subject: &str) -> Result<()> {
         let deliberate: usize = self.deliberate.values().map(|entry| entry.0).sum();
-        println!("{subject}: {} agree, {deliberate} differ on purpose, {} differ", self.agreeing, self.different);
+        println!(
+            "{subject}: {} agree, {deliberate} differ on purpose, {} differ",
+            self.agreeing, self.different
+        );
         for (reason, (count, example)) in &self.deliberate {
             println!("  {count:>7} {reason}, as in {example}");
         }
         for example in self.examples.iter().take(SHOWN) {
             println!("  DIFFERS {example}");
         }
-        ensure!(self.different == 0 && self.agreeing > 0, "{subject}: not as expected");
+        ensure!(
+            self.different == 0 && self.agreeing > 0,
+            "{subject}: not as expected"
+        );
         Ok(())
     }
 }

@@ -53,19 +53,34 @@ pub fn check(llvm: &Llvm, oracle: &Oracle, samples: &[Vec<Sample>], full: bool) 
     let outcomes = [
         compare(oracle, "libc", instructions(&libc)),
         compare(oracle, "libLLVM", instructions(&lib_llvm)),
-        compare(oracle, &format!("LLVM's {} test files", tests.len()), test_lines.flat_map(|line| instructions(line))),
+        compare(
+            oracle,
+            &format!("LLVM's {} test files", tests.len()),
+            test_lines.flat_map(|line| instructions(line)),
+        ),
         compare(oracle, "random bytes", random.chunks(32)),
-        compare(oracle, "instructions with a bit flipped", flipped.chunks(32)),
+        compare(
+            oracle,
+            "instructions with a bit flipped",
+            flipped.chunks(32),
+        ),
     ];
     outcomes.into_iter().collect()
 }
 
 /// The code from each instruction on.
 fn instructions(code: &[u8]) -> impl Iterator<Item = &[u8]> {
-    Isa::x86_64().decoder().iter(code, 0).map(|item| &code[item.address as usize..])
+    Isa::x86_64()
+        .decoder()
+        .iter(code, 0)
+        .map(|item| &code[item.address as usize..])
 }
 
-fn compare<'a>(oracle: &Oracle, subject: &str, inputs: impl Iterator<Item = &'a [u8]>) -> Result<()> {
+fn compare<'a>(
+    oracle: &Oracle,
+    subject: &str,
+    inputs: impl Iterator<Item = &'a [u8]>,
+) -> Result<()> {
     let inputs: Vec<&[u8]> = inputs.collect();
     let batches = inputs.par_chunks(BATCH).map(|batch| {
         let mut tally = Tally::default();
@@ -74,7 +89,9 @@ fn compare<'a>(oracle: &Oracle, subject: &str, inputs: impl Iterator<Item = &'a 
         }
         anyhow::Ok(tally)
     });
-    batches.try_reduce(Tally::default, |a, b| Ok(a.merge(b)))?.report(&format!("decoding {subject}"))
+    batches
+        .try_reduce(Tally::default, |a, b| Ok(a.merge(b)))?
+        .report(&format!("decoding {subject}"))
 }
 
 fn judge(input: &[u8], answer: &Answer, tally: &mut Tally) {
@@ -84,8 +101,11 @@ fn judge(input: &[u8], answer: &Answer, tally: &mut Tally) {
         return tally.agree();
     }
     let example = || {
-        let show = |inst: &Inst, size, text: &str| format!("{} `{text}` ({size})", isa.opcode(inst.opcode()));
-        let theirs = (answer.status != 0).then(|| show(&answer.inst, answer.bytes.len(), &answer.texts[0]));
+        let show = |inst: &Inst, size, text: &str| {
+            format!("{} `{text}` ({size})", isa.opcode(inst.opcode()))
+        };
+        let theirs =
+            (answer.status != 0).then(|| show(&answer.inst, answer.bytes.len(), &answer.texts[0]));
         let size = ours.map_or(0, |inst| inst.size()).max(answer.bytes.len());
         let ours = ours.map(|inst| show(&inst, inst.size(), &texts(isa, &inst)[0]));
         let [ours, theirs] = [ours, theirs].map(|shown| shown.unwrap_or("invalid".to_owned()));

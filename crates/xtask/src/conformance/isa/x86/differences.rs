@@ -11,11 +11,19 @@ pub fn reason(input: &[u8], ours: Option<&Inst>, answer: &Answer) -> Option<&'st
     if answer.status != 0 && answer.bytes.len() > 15 {
         return ours.is_none().then_some("are over 15 bytes long");
     }
-    if answer.status != 0 && isa.opcode(answer.inst.opcode()).operands().any(|o| o.class().is_some_and(|c| !c.contains(answer.inst.reg(o.flat_index()).unwrap_or_default()))) {
+    if answer.status != 0
+        && isa.opcode(answer.inst.opcode()).operands().any(|o| {
+            o.class()
+                .is_some_and(|c| !c.contains(answer.inst.reg(o.flat_index()).unwrap_or_default()))
+        })
+    {
         return Some("class");
     }
     let inst = ours?;
-    if agrees(&inst.with_prefixes(inst.prefixes() - Prefixes::NOTRACK), answer) {
+    if agrees(
+        &inst.with_prefixes(inst.prefixes() - Prefixes::NOTRACK),
+        answer,
+    ) {
         return Some("notrack");
     }
     (answer.detached_prefixes > 1).then_some("detached")

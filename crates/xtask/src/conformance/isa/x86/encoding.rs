@@ -14,8 +14,15 @@ pub fn against_llvm(isa: &Isa, oracle: &Oracle, samples: &[Vec<Sample>]) -> Resu
     for (Sample { inst, bytes }, answer) in samples.iter().flatten().zip(oracle.encode(&insts)?) {
         let ours = texts(isa, inst);
         tally.expect(*bytes == answer.bytes && ours == answer.texts, || {
-            let (opcode, bytes, theirs) = (isa.opcode(inst.opcode()), hex::encode(bytes), hex::encode(&answer.bytes));
-            format!("{opcode} {bytes} {ours:?}\n     LLVM {theirs} {:?}", answer.texts)
+            let (opcode, bytes, theirs) = (
+                isa.opcode(inst.opcode()),
+                hex::encode(bytes),
+                hex::encode(&answer.bytes),
+            );
+            format!(
+                "{opcode} {bytes} {ours:?}\n     LLVM {theirs} {:?}",
+                answer.texts
+            )
         });
     }
     tally.report(&format!("bytes and text of {} opcodes", samples.len()))
@@ -30,7 +37,11 @@ pub fn round_trip(isa: &Isa, samples: &[Vec<Sample>]) -> Result<()> {
         tally.expect(again == *bytes, || {
             let (opcode, text) = (isa.opcode(inst.opcode()), isa.text(inst, Syntax::Att));
             let decoded = decoded.map(|decoded| isa.text(&decoded, Syntax::Att));
-            format!("{opcode} {text}: {} is {decoded:?}, then {encoded:?} {}", hex::encode(bytes), hex::encode(&again))
+            format!(
+                "{opcode} {text}: {} is {decoded:?}, then {encoded:?} {}",
+                hex::encode(bytes),
+                hex::encode(&again)
+            )
         });
     }
     tally.report("encoding, decoding and encoding again")

@@ -26,29 +26,51 @@ fn closure<'a>(features: impl Iterator<Item = Feature<'a>>) -> FeatureSet {
 }
 
 pub fn check(isa: &Isa, samples: &[Vec<Sample>]) -> Result<()> {
-    let renamed: Vec<_> = RENAMED.split_whitespace().filter_map(|pair| pair.split_once('=')).collect();
+    let renamed: Vec<_> = RENAMED
+        .split_whitespace()
+        .filter_map(|pair| pair.split_once('='))
+        .collect();
     let (mut tally, mut unknown) = (Tally::default(), 0);
     for of_opcode in samples {
         let opcode = isa.opcode(of_opcode[0].inst.opcode());
         // Some operands are invalid together, as are equal registers in a gather.
-        let decoded = of_opcode.iter().map(|sample| Decoder::new(64, &sample.bytes, DecoderOptions::NONE).decode());
+        let decoded = of_opcode
+            .iter()
+            .map(|sample| Decoder::new(64, &sample.bytes, DecoderOptions::NONE).decode());
         let Some(theirs) = decoded.into_iter().find(|inst| !inst.is_invalid()) else {
             unknown += 1;
             continue;
         };
-        let names = theirs.cpuid_features().iter().map(|bit| format!("{bit:?}").to_lowercase().replace('_', ""));
-        let rename = |name: String| renamed.iter().find(|pair| pair.0 == name).map_or(name, |pair| pair.1.to_owned());
+        let names = theirs
+            .cpuid_features()
+            .iter()
+            .map(|bit| format!("{bit:?}").to_lowercase().replace('_', ""));
+        let rename = |name: String| {
+            renamed
+                .iter()
+                .find(|pair| pair.0 == name)
+                .map_or(name, |pair| pair.1.to_owned())
+        };
         let names: BTreeSet<String> = names.map(rename).filter(|name| name != "-").collect();
         let listed = closure(names.iter().flat_map(|name| isa.feature_named(name)));
         let needed = closure(opcode.features());
-        let lacking = names.iter().filter(|name| isa.feature_named(name).is_none_or(|feature| !needed.contains(feature.id())));
+        let lacking = names.iter().filter(|name| {
+            isa.feature_named(name)
+                .is_none_or(|feature| !needed.contains(feature.id()))
+        });
         let lacking: Vec<_> = lacking.map(String::as_str).collect();
-        let extra: Vec<_> = opcode.features().filter(|feature| !listed.contains(feature.id())).map(Feature::name).collect();
+        let extra: Vec<_> = opcode
+            .features()
+            .filter(|feature| !listed.contains(feature.id()))
+            .map(Feature::name)
+            .collect();
         let example = || format!("{opcode} needs {extra:?} and not {lacking:?}");
         match (&lacking[..], &extra[..]) {
             ([], []) => tally.agree(),
             _ => tally.differ(example),
         }
     }
-    tally.report(&format!("features, but for {unknown} opcodes that iced-x86 lacks"))
+    tally.report(&format!(
+        "features, but for {unknown} opcodes that iced-x86 lacks"
+    ))
 }

@@ -2,7 +2,9 @@
 
 use anyhow::{Result, bail};
 use exegete_isa::x86::{Address, Attributes, Field};
-use exegete_isa::{EncodeError, Inst, Isa, Opcode, Operand, OperandInfo, OperandKind, Reg, RegClass};
+use exegete_isa::{
+    EncodeError, Inst, Isa, Opcode, Operand, OperandInfo, OperandKind, Reg, RegClass,
+};
 use fastrand::Rng;
 
 pub struct Sample {
@@ -13,15 +15,30 @@ pub struct Sample {
 /// `count` instructions of each opcode that is valid in 64-bit mode. The first of each has none of
 /// APX's registers.
 pub fn of_every_opcode(isa: &Isa, count: usize) -> Result<Vec<Vec<Sample>>> {
-    let named = |names: &str| names.split(' ').flat_map(|name| isa.register_named(name)).map(Reg::from).collect();
+    let named = |names: &str| {
+        names
+            .split(' ')
+            .flat_map(|name| isa.register_named(name))
+            .map(Reg::from)
+            .collect()
+    };
     let special: Vec<Reg> = named("RIP EIP RSI ESI RDI EDI");
     let (segments, high_bytes): (_, Vec<Reg>) = (named("ES CS SS FS GS"), named("AH BH CH DH"));
-    let mut picker = Picker { isa, dice: Rng::with_seed(86), extended: false, is_32: false, special, segments };
+    let mut picker = Picker {
+        isa,
+        dice: Rng::with_seed(86),
+        extended: false,
+        is_32: false,
+        special,
+        segments,
+    };
     let samples_of = |opcode: Opcode<'_>| {
         let mut samples = Vec::new();
         for _ in 0..100 * count {
             let inst = picker.inst(opcode, !samples.is_empty());
-            let has_high_byte = high_bytes.iter().any(|&reg| inst.operands().any(|operand| operand == reg.into()));
+            let has_high_byte = high_bytes
+                .iter()
+                .any(|&reg| inst.operands().any(|operand| operand == reg.into()));
             let mut bytes = Vec::new();
             match isa.encode(&inst, &mut bytes) {
                 Ok(()) => samples.push(Sample { inst, bytes }),
@@ -34,7 +51,10 @@ pub fn of_every_opcode(isa: &Isa, count: usize) -> Result<Vec<Vec<Sample>>> {
         }
         bail!("{opcode} is hardly ever encoded")
     };
-    isa.opcodes().filter(|opcode| opcode.is_encodable()).map(samples_of).collect()
+    isa.opcodes()
+        .filter(|opcode| opcode.is_encodable())
+        .map(samples_of)
+        .collect()
 }
 
 struct Picker<'a> {
@@ -56,7 +76,10 @@ impl Picker<'_> {
         self.is_32 = fixed.map_or(self.dice.u8(..8) == 0, |bits| bits == 32);
         let mut inst = Inst::new(opcode);
         for operand in opcode.operands() {
-            match operand.tied_to().and_then(|other| inst.operand(opcode.operand(other).flat_index())) {
+            match operand
+                .tied_to()
+                .and_then(|other| inst.operand(opcode.operand(other).flat_index()))
+            {
                 Some(same) => inst.push(same),
                 None => inst.extend(self.operand(operand, has(Attributes::SIB))),
             }
@@ -66,20 +89,30 @@ impl Picker<'_> {
 
     fn operand(&mut self, operand: OperandInfo<'_>, needs_sib: bool) -> Vec<Operand> {
         let number = match (operand.kind(), operand.x86_field()) {
-            (OperandKind::Register(class), _) => return vec![self.register(class, operand.x86_bank().is_gpr()).into()],
-            (OperandKind::Memory { vector_index, .. }, _) => return self.address(vector_index, needs_sib),
+            (OperandKind::Register(class), _) => {
+                return vec![self.register(class, operand.x86_bank().is_gpr()).into()];
+            }
+            (OperandKind::Memory { vector_index, .. }, _) => {
+                return self.address(vector_index, needs_sib);
+            }
             (OperandKind::Address, _) => return self.address(None, false),
-            (OperandKind::SourceIndex { .. }, _) => return vec![self.special(1).into(), self.segment().into()],
+            (OperandKind::SourceIndex { .. }, _) => {
+                return vec![self.special(1).into(), self.segment().into()];
+            }
             (OperandKind::DestinationIndex { .. }, _) => return vec![self.special(2).into()],
             (OperandKind::Absolute { .. }, _) => {
-                return vec![self.signed(if self.is_32 { 4 } else { 8 }).into(), self.segment().into()];
+                return vec![
+                    self.signed(if self.is_32 { 4 } else { 8 }).into(),
+                    self.segment().into(),
+                ];
             }
-            (OperandKind::Immediate { bytes } | OperandKind::PcRelative { bytes }, Field::Immediate) => {
-                match operand.name() {
-                    "cc" => self.dice.i64(0..40) >> self.dice.u8(..3),
-                    _ => self.signed(bytes.into()),
-                }
-            }
+            (
+                OperandKind::Immediate { bytes } | OperandKind::PcRelative { bytes },
+                Field::Immediate,
+            ) => match operand.name() {
+                "cc" => self.dice.i64(0..40) >> self.dice.u8(..3),
+                _ => self.signed(bytes.into()),
+            },
             (_, Field::Rounding) => self.dice.i64(0..4),
             _ => self.dice.i64(0..16),
         };
@@ -96,11 +129,17 @@ impl Picker<'_> {
     }
 
     fn segment(&mut self) -> Reg {
-        self.segments.get(self.dice.usize(..32)).copied().unwrap_or_default()
+        self.segments
+            .get(self.dice.usize(..32))
+            .copied()
+            .unwrap_or_default()
     }
 
     fn register(&mut self, class: RegClass<'_>, is_gpr: bool) -> Reg {
-        let is_usable = |&reg: &Reg| reg != self.special[0] && (!is_gpr || self.extended || self.isa.register(reg).encoding() < 16);
+        let is_usable = |&reg: &Reg| {
+            reg != self.special[0]
+                && (!is_gpr || self.extended || self.isa.register(reg).encoding() < 16)
+        };
         let members: Vec<Reg> = class.members().filter(is_usable).collect();
         self.dice.choice(members).unwrap_or_default()
     }
@@ -109,7 +148,9 @@ impl Picker<'_> {
     fn address_register(&mut self, suffix: &str) -> Reg {
         let isa = self.isa;
         let class = isa.class_named(&format!("GR{}{suffix}", if self.is_32 { 32 } else { 64 }));
-        class.filter(|_| self.dice.u8(..4) != 0).map_or(Reg::NONE, |class| self.register(class, true))
+        class
+            .filter(|_| self.dice.u8(..4) != 0)
+            .map_or(Reg::NONE, |class| self.register(class, true))
     }
 
     fn address(&mut self, vector_index: Option<RegClass<'_>>, needs_sib: bool) -> Vec<Operand> {
