@@ -8,7 +8,7 @@ use crate::plan::{Experiment, Goal, Plan};
 use crate::{Planner, Request};
 
 /// A chain faster than this has no execution unit in it.
-const ELIMINATED: f64 = 0.7;
+pub(crate) const ELIMINATED: f64 = 0.7;
 /// No cache answers this fast.
 const FORWARDED: f64 = 2.5;
 
@@ -106,7 +106,10 @@ pub fn named_operands(inst: &Inst, isa: &Isa) -> Vec<results::Operand> {
 }
 
 pub(crate) fn fill(row: &mut Row, timed: &[Timed], isa: &Isa, syntax: Syntax) {
-    let mut varies = "";
+    let varies = timed
+        .iter()
+        .map(|timed| timed.experiment.varies)
+        .find(|varies| !varies.is_empty());
     for (index, first) in timed.iter().enumerate() {
         let goal = first.experiment.goal;
         if timed[..index]
@@ -120,9 +123,11 @@ pub(crate) fn fill(row: &mut Row, timed: &[Timed], isa: &Isa, syntax: Syntax) {
                 .iter()
                 .filter(|timed| timed.experiment.goal == goal),
         );
-        let cycles = figure(&variants, isa, syntax);
-        if cycles.least.is_some() {
-            varies = variants[variants.len() - 1].experiment.varies;
+        let (cycles, slowest) = figure(&variants, isa, syntax);
+        if goal == Goal::Throughput && !slowest.varies.is_empty() {
+            // The row shows the instance that its throughput holds for.
+            let instance = slowest.snippet.instructions().next();
+            instance.inspect(|instance| describe(row, instance, isa, syntax));
         }
         match goal {
             Goal::Throughput => row.rthroughput = Some(cycles),
@@ -134,7 +139,10 @@ pub(crate) fn fill(row: &mut Row, timed: &[Timed], isa: &Isa, syntax: Syntax) {
             }),
         }
     }
-    for note in notes(row, varies) {
+    for note in notes(
+        row,
+        varies.unwrap_or("the order in which the core schedules it"),
+    ) {
         annotate(row, &note);
     }
     if timed
@@ -161,8 +169,8 @@ fn best_tries<'a, 'e>(tries: impl Iterator<Item = &'a Timed<'e>>) -> Vec<&'a Tim
     best
 }
 
-/// The slowest of `variants`, of which there is one at least, and the range.
-fn figure(variants: &[&Timed], isa: &Isa, syntax: Syntax) -> Figure {
+/// The figure of the slowest of `variants`, of which there is one at least, and its experiment.
+fn figure<'a>(variants: &[&Timed<'a>], isa: &Isa, syntax: Syntax) -> (Figure, &'a Experiment) {
     let cycles = |timed: &Timed| timed.estimate.cycles;
     let slowest = variants.iter().copied().fold(variants[0], |slowest, next| {
         if differ(cycles(slowest), cycles(next)) {
@@ -173,9 +181,9 @@ fn figure(variants: &[&Timed], isa: &Isa, syntax: Syntax) -> Figure {
     });
     let least = variants
         .iter()
-        .map(|timed| cycles(timed))
+        .map(|timed| cycles(timed) - second_speed(timed))
         .fold(f64::INFINITY, f64::min);
-    Figure {
+    let figure = Figure {
         noisy: variants
             .iter()
             .any(|timed| timed.estimate.state != State::Settled),
@@ -183,6 +191,21 @@ fn figure(variants: &[&Timed], isa: &Isa, syntax: Syntax) -> Figure {
         upper_bound: slowest.experiment.is_upper_bound,
         snippet: Some(slowest.experiment.snippet.summary(isa, syntax)),
         ..slowest.estimate.into()
+    };
+    (figure, slowest.experiment)
+}
+
+/// How much faster the scheduler sometimes runs a chain. No other settled figure has such a spread.
+fn second_speed(timed: &Timed) -> f64 {
+    let Estimate {
+        cycles,
+        spread,
+        state,
+    } = timed.estimate;
+    if state == State::Settled && spread > (0.15 * cycles).max(0.3) {
+        spread
+    } else {
+        0.0
     }
 }
 

@@ -17,6 +17,9 @@ const PATIENCE: Duration = Duration::from_secs(3);
 const PAUSE: Duration = Duration::from_millis(10);
 /// The canary's visits in the test of whether cores disturb each other.
 const PROBE_VISITS: usize = 100;
+const BRIEF_VISITS: usize = 10;
+/// Passes on a quiet core that settle nothing, after which the rest counts as noisy.
+const FRUITLESS_PASSES: u32 = 12;
 
 /// Follows a session, and may end it early.
 pub trait Watcher: Sync {
@@ -65,11 +68,11 @@ impl<'a> Session<'a> {
             core: None,
         };
         if session.executors.len() > 1 {
-            let alone = session.canary_speeds(1)?[0];
+            let alone = session.canary_speeds(1, PROBE_VISITS)?[0];
             let mut count = session.executors.len();
             while count > 1
                 && !session
-                    .canary_speeds(count)?
+                    .canary_speeds(count, PROBE_VISITS)?
                     .iter()
                     .all(|&together| Quiet(alone).admits(together))
             {
@@ -130,7 +133,7 @@ impl<'a> Session<'a> {
         let (watcher, start) = (self.watcher, Instant::now());
         let mut answers: Vec<Option<(Answer, State, Quiet)>> = items.iter().map(|_| None).collect();
         let mut pending: Vec<usize> = (0..items.len()).collect();
-        let mut deadline = None;
+        let (mut deadline, mut fruitless) = (None, 0);
         watcher.begin(stage, items.len());
         loop {
             let next = AtomicUsize::new(0);
@@ -169,6 +172,7 @@ impl<'a> Session<'a> {
             let is_final = |&(_, state, then): &(Answer, State, Quiet)| {
                 state != State::Open && now.admits(then.0)
             };
+            let was_pending = pending.len();
             pending = (0..items.len())
                 .filter(|&index| !answers[index].as_ref().is_some_and(is_final))
                 .collect();
@@ -182,6 +186,13 @@ impl<'a> Session<'a> {
             {
                 break;
             }
+            // Waiting helps only against a neighbour, and not if the code itself upsets the canary.
+            if pending.len() == was_pending && now.admits(self.canary_speeds(1, BRIEF_VISITS)?[0]) {
+                fruitless += 1;
+                if fruitless == FRUITLESS_PASSES {
+                    break;
+                }
+            }
             watcher.begin("returning to disturbed figures", pending.len());
             std::thread::sleep(PAUSE);
         }
@@ -191,9 +202,9 @@ impl<'a> Session<'a> {
             .collect())
     }
 
-    fn canary_speeds(&mut self, cores: usize) -> Result<Vec<f64>, Error> {
+    fn canary_speeds(&mut self, cores: usize, visits: usize) -> Result<Vec<f64>, Error> {
         self.on_cores(cores, |bench| {
-            Ok(bench.lab.canary_speed(PROBE_VISITS, bench.executor)?)
+            Ok(bench.lab.canary_speed(visits, bench.executor)?)
         })
     }
 

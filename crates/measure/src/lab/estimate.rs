@@ -7,6 +7,7 @@ use super::visit::Visit;
 const ENOUGH_VISITS: usize = 24;
 /// Code that has shown more than one speed gets this many, so that each speed is met again.
 const VISITS_FOR_SPEEDS: usize = 5;
+const FAR_SLOWER: f64 = 1.25;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum State {
@@ -21,6 +22,7 @@ pub enum State {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Estimate {
     pub cycles: f64,
+    /// For a chain with two speeds, how much less the faster takes.
     pub spread: f64,
     pub state: State,
 }
@@ -48,20 +50,23 @@ impl Estimate {
         if let Some(cluster) = lowest_cluster(&calm, 2, strictness)
             .filter(|_| has_one_speed || calm.len() >= VISITS_FOR_SPEEDS)
         {
-            // A chain that the scheduler sometimes runs far faster cannot be relied on to.
-            let slow =
-                highest_cluster(&typical).filter(|slow| is_chain && slow[0] > 1.25 * cluster[0]);
-            return match slow {
-                Some(slow) => Self {
+            let (fast, slow) = typical
+                .split_at(typical.partition_point(|&cycles| cycles < FAR_SLOWER * cluster[0]));
+            // A chain that the scheduler only sometimes runs far faster cannot be relied on to.
+            if !is_chain || fast.len() >= 3 * slow.len() {
+                return Self::of(cluster, State::Settled);
+            } else if slow.len() >= 3 * fast.len() || calm.len() >= ENOUGH_VISITS {
+                return Self {
                     spread: slow[0] - cluster[0],
                     ..Self::of(slow, State::Settled)
-                },
-                None => Self::of(cluster, State::Settled),
-            };
+                };
+            }
         }
         let all = sorted(false, |visit| visit.cycles);
         match lowest_cluster(&all, 5, 1.0) {
-            Some(cluster) if is_chain => Self::of(cluster, State::Settled),
+            Some(cluster) if is_chain && calm.len() < VISITS_FOR_SPEEDS => {
+                Self::of(cluster, State::Settled)
+            }
             _ if calm.len() >= ENOUGH_VISITS => Self::of(&calm, State::Unstable),
             _ => Self::of(if calm.is_empty() { &all } else { &calm }, State::Open),
         }
@@ -95,13 +100,6 @@ fn lowest_cluster(sorted: &[f64], size: usize, strictness: f64) -> Option<&[f64]
         let cluster = &sorted[passed..sorted.partition_point(|&value| value <= high)];
         (cluster.len() >= size + passed).then_some(cluster)
     })
-}
-
-/// The highest run of at least three values that roughly agree.
-fn highest_cluster(sorted: &[f64]) -> Option<&[f64]> {
-    sorted
-        .windows(3)
-        .rfind(|run| run[2] - run[0] <= margin(run[0]) * 3.0)
 }
 
 /// How far readings of one speed may be apart.

@@ -4,6 +4,8 @@ use exegete_isa::Inst;
 
 use super::{Architecture, Definition, File, Form, Slot, Snippet, Step, Value, View};
 
+const HIGH_VECTORS: u32 = 0xffff_0000;
+
 pub(crate) struct Draft<'a> {
     pub arch: &'a dyn Architecture,
     free: [u32; File::COUNT],
@@ -11,6 +13,8 @@ pub(crate) struct Draft<'a> {
     constants: Vec<(View, Value)>,
     inputs: Vec<(View, Value)>,
     spares: Vec<View>,
+    /// Take vectors from the top, and leave the low ones to forms that can name no others.
+    pub spares_low_vectors: bool,
 }
 
 impl<'a> Draft<'a> {
@@ -31,6 +35,7 @@ impl<'a> Draft<'a> {
             constants: Vec::new(),
             inputs: Vec::new(),
             spares: Vec::new(),
+            spares_low_vectors: false,
         }
     }
 
@@ -48,7 +53,10 @@ impl<'a> Draft<'a> {
             } else {
                 self.candidates(slot)
             };
-            let register = self.take(slot.file, choices, slot.bytes)?;
+            let high = choices & HIGH_VECTORS;
+            let is_high = self.spares_low_vectors && slot.file == File::Vector && high != 0;
+            let register =
+                self.take(slot.file, if is_high { high } else { choices }, slot.bytes)?;
             if slot.is_pair {
                 self.free[slot.file as usize] &= !(2 << register.number);
             }

@@ -1,6 +1,7 @@
 //! Several instructions side by side, none of which waits for another.
 
 use exegete_isa::{Inst, Opcode};
+use exegete_results::Operand;
 
 use super::throughput::{Breakers, Stream};
 use super::{Draft, File, Form, Goal, Planner, Role, Snippet, Step, Template, Value, WIDE_BODY};
@@ -69,6 +70,14 @@ impl Ingredient {
         })
     }
 
+    /// Whether it has a result, and so needs a port, unless it is a copy that the renamer makes.
+    pub(crate) fn computes(&self) -> bool {
+        self.memory_use().1
+            || self
+                .form()
+                .is_some_and(|form| form.slots.iter().any(|slot| slot.output.is_some()))
+    }
+
     /// Whether a copy waits for an earlier one that had the same destination.
     pub(crate) fn carries(&self) -> bool {
         self.form()
@@ -80,6 +89,17 @@ impl Ingredient {
         self.form()
             .and_then(|form| form.access.as_ref())
             .map_or((false, false), |access| (access.loads, access.stores))
+    }
+
+    /// Whether it reads one register file and writes another, flags apart.
+    pub(crate) fn crosses_files(&self) -> bool {
+        let slots = self.form().into_iter().flat_map(|form| &form.slots);
+        let mut files = slots
+            .filter(|slot| slot.role == Role::Data && slot.file != File::Flags)
+            .map(|slot| slot.file);
+        files
+            .next()
+            .is_some_and(|first| files.any(|file| file != first))
     }
 
     /// The bytes of its widest vector, or 0.
@@ -108,10 +128,20 @@ impl Ingredient {
 }
 
 impl Planner {
-    pub fn ingredient(&self, opcode: Opcode<'static>) -> Option<Ingredient> {
+    /// Of the opcode's variants, the one with the immediates of `operands`, or else the first.
+    pub fn ingredient(&self, opcode: Opcode<'static>, operands: &[Operand]) -> Option<Ingredient> {
+        let is_like = |form: &Form| {
+            (0..).zip(operands).all(|(index, operand)| {
+                form.template
+                    .imm(index)
+                    .is_none_or(|value| *operand == Operand::Immediate(value))
+            })
+        };
         let kind =
             match self.template(opcode).ok()? {
-                Template::Forms(forms) => Kind::Form(forms.into_iter().next()?),
+                Template::Forms(mut forms) => {
+                    Kind::Form(forms.swap_remove(forms.iter().position(is_like).unwrap_or(0)))
+                }
                 Template::Planned(plan) => {
                     let snippet = plan
                         .experiments
@@ -123,6 +153,10 @@ impl Planner {
                     })?)
                 }
             };
+        // The tail of a slow form is a fence, which would be counted as its µops.
+        if matches!(&kind, Kind::Form(form) if form.is_slow && !form.tail.is_empty()) {
+            return None;
+        }
         let ingredient = Ingredient {
             kind,
             is_legacy: false,
@@ -151,6 +185,7 @@ impl Planner {
             })
         };
         let mut draft = Draft::new(&*self.arch, forms.iter().flatten());
+        draft.spares_low_vectors = true;
         fixed()
             .flat_map(|snippet| &snippet.definitions)
             .for_each(|definition| draft.reserve(*definition));
@@ -179,7 +214,7 @@ impl Planner {
                 .rfind(|&turns| turns <= most_rounds)
                 .unwrap_or(1)
         };
-        if most_rounds == 0 {
+        if most_rounds == 0 || parts.is_empty() {
             return None;
         }
         // Those that wait for their destination choose first. The others may too, on some cores.

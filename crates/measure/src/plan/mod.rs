@@ -301,7 +301,7 @@ impl Planner {
             let [copy, add] = self
                 .arch
                 .move_and_add()?
-                .map(|opcode| self.ingredient(opcode));
+                .map(|opcode| self.ingredient(opcode, &[]));
             Some((
                 self.arch
                     .nops()?

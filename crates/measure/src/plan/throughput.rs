@@ -60,12 +60,11 @@ fn experiment(
     let mut stream = Stream::new(&mut draft, form, breakers)?;
     let turns = stream.widen(&mut draft, 1..=if form.is_slow { 2 } else { usize::MAX })?;
     // A read-modify-write needs many cells, as the store of one copy feeds a later load.
-    let cells = form
-        .access
-        .as_ref()
-        .filter(|_| !form.is_slow)
-        .map_or(1, |access| access.cells.len());
-    let copies = cells.next_multiple_of(turns).max(2);
+    let cells = form.access.as_ref().map_or(1, |access| access.cells.len());
+    // Many copies share the cost of the tail.
+    let copies = cells
+        .next_multiple_of(turns)
+        .max(if form.tail.is_empty() { 2 } else { 32 });
     let mut unit = Vec::new();
     (0..copies).try_for_each(|copy| stream.emit(&mut draft, copy, &mut unit))?;
 

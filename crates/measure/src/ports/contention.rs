@@ -5,13 +5,19 @@
 
 use exegete_results::{PortUse, Ports};
 
-use super::{Judged, Mix, Subject};
+use super::fitting::Limits;
+use super::{Judged, Mix, Subject, fitting};
 use crate::Error;
 use crate::lab::{Estimate, State};
 use crate::session::Bench;
 
 /// Less than this many cycles on a group is a scheduler's imperfection, not a µop.
-const FAINTEST: f64 = 0.5;
+const FAINTEST: f64 = 0.3;
+
+/// A blocker that slows by this factor has lost a port.
+const PORT_CLOSED: f64 = 1.15;
+/// Added time within this share of the blocker's own is no evidence.
+const PRECISION: f64 = 0.02;
 
 pub(super) struct Blocker {
     pub subject: Subject,
@@ -40,40 +46,47 @@ pub(super) fn confined(
     pairs: &[(&Subject, &Blocker)],
     width: f64,
 ) -> Result<Vec<Option<Estimate>>, Error> {
+    const ALONE: usize = 16;
+    const DILUTION: usize = 8;
     let mut mixes: Vec<Mix> = Vec::new();
     for &(subject, blocker) in pairs {
         let (copies, own) = (
             blocker.copies_beside(subject, width),
             &blocker.subject.ingredient,
         );
-        mixes.push(vec![(&subject.ingredient, 1), (own, copies)]);
-        // One 512-bit µop in flight closes a port of Intel's cores, so there the blocker is timed
-        // beside a trace of the subject.
-        mixes.push(if subject.ingredient.vector_bytes() == 64 {
-            vec![(&subject.ingredient, 1), (own, 8 * copies)]
+        let beside = |copies| vec![(&subject.ingredient, 1), (own, copies)];
+        // One 512-bit µop in flight closes a port of Intel's cores, so the blocker is also timed
+        // beside a trace of such a subject.
+        let diluted = if subject.ingredient.vector_bytes() == 64 {
+            beside(DILUTION * copies)
         } else {
-            vec![(own, 16)]
-        });
+            Vec::new()
+        };
+        mixes.extend([beside(copies), vec![(own, ALONE)], diluted]);
     }
     let times = bench.time_mixes(&mixes)?;
-    let answer = |(index, (subject, blocker)): (usize, &(&Subject, &Blocker))| {
-        let (times, mixes) = (&times[2 * index..], &mixes[2 * index..]);
-        let (mixed, other, copies) = (times[0]?, times[1].or(times[0])?, mixes[0][1].1 as f64);
-        let each = match mixes[1][..] {
-            [(_, alone)] => other.cycles / alone as f64,
-            _ if times[1].is_none() => blocker.subject.rthroughput,
-            _ => (other.cycles - mixed.cycles) / (7.0 * copies),
-        };
-        let size = blocker.size() * (blocker.subject.rthroughput / each).min(1.0);
-        let cycles = (mixed.cycles - copies * each).clamp(0.0, subject.rthroughput * 1.05) * size;
+    let answer = |(times, (subject, blocker)): (&[Option<Estimate>], &(&Subject, &Blocker))| {
+        let (mixed, alone) = (times[0]?, times[1]?);
+        let copies = blocker.copies_beside(subject, width) as f64;
+        let usual = alone.cycles / ALONE as f64;
+        let slope = times[2]
+            .map(|diluted| (diluted.cycles - mixed.cycles) / ((DILUTION - 1) as f64 * copies));
+        let each = slope
+            .filter(|&slope| slope > PORT_CLOSED * usual)
+            .unwrap_or(usual);
+        let size = blocker.size() * usual / each;
+        let added = Some(mixed.cycles - copies * each)
+            .filter(|&added| added > PRECISION * mixed.cycles)
+            .unwrap_or(0.0);
+        let cycles = added.clamp(0.0, subject.rthroughput * 1.05) * size;
         let spread = mixed.spread * size;
         Some(Estimate {
             cycles,
             spread,
-            state: state_of_count(mixed.state.max(other.state), spread, cycles),
+            state: state_of_count(mixed.state.max(alone.state), spread, cycles),
         })
     };
-    Ok(pairs.iter().enumerate().map(answer).collect())
+    Ok(times.chunks(3).zip(pairs).map(answer).collect())
 }
 
 /// Readings that disagree by less than half a µop, or a tenth of many, still give one count.
@@ -107,7 +120,7 @@ pub(super) fn port_use(
             // What needs nothing of a group needs nothing of a part of it.
             let is_ruled_out = |part| {
                 needs.iter().any(|&(whole, cycles): &(Ports, f64)| {
-                    cycles < FAINTEST / 2.0 && whole.contains(part)
+                    cycles < FAINTEST && whole.contains(part)
                 })
             };
             let possible = level.iter().filter(|blocker| {
@@ -130,47 +143,21 @@ pub(super) fn port_use(
                 });
         }
     }
-    Ok(found
-        .into_iter()
-        .map(|found| found.map(|(needs, state)| (attribute(&needs), state)))
-        .collect())
-}
-
-/// From the cycles confined to each group, its parts included, to the cycles of each group alone.
-fn attribute(needs: &[(Ports, f64)]) -> Vec<PortUse> {
-    let mut narrowest_first = needs.to_vec();
-    narrowest_first.sort_by_key(|&(ports, _)| (ports.count(), ports));
-    let mut uses: Vec<PortUse> = Vec::new();
-    for (ports, cycles) in narrowest_first {
-        let in_parts: f64 = uses
-            .iter()
-            .filter(|part| ports.contains(part.ports))
-            .map(|part| part.cycles)
-            .sum();
-        if cycles - in_parts >= FAINTEST {
-            uses.push(PortUse {
-                ports,
-                cycles: (cycles - in_parts).round(),
-                counter: String::new(),
-            });
-        }
-    }
-    uses
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_group_keeps_only_what_its_parts_do_not_explain() {
-        let needs = [
-            (Ports(0b111), 3.1),
-            (Ports(0b011), 1.05),
-            (Ports(0b001), 0.95),
-            (Ports(0b1000), 0.2),
-        ];
-        let uses: Vec<String> = attribute(&needs).iter().map(ToString::to_string).collect();
-        assert_eq!(uses, ["1*p0", "2*p012"]);
-    }
+    let fit = |(found, subject): (Judged<Vec<_>>, &Option<Subject>)| {
+        let ((needs, state), subject) = found.zip(subject.as_ref())?;
+        // One slot may hold both the load and the store of a read-modify-write.
+        let groups =
+            subject.slots as usize + usize::from(subject.ingredient.memory_use() == (true, true));
+        Some((
+            fitting::port_use(
+                &needs,
+                Limits {
+                    rthroughput: subject.rthroughput,
+                    groups,
+                },
+            ),
+            state,
+        ))
+    };
+    Ok(found.into_iter().zip(subjects).map(fit).collect())
 }

@@ -4,13 +4,14 @@
 //! of a new group. That repeats until the simple instructions are all explained.
 
 use exegete_isa::Opcode;
-use exegete_results::{Core, Ports};
+use exegete_results::{Core, Ports, Row};
 use rustc_hash::FxHashSet;
 
 use super::contention::{Blocker, confined};
 use super::dispatch::Dispatch;
 use super::{Judged, Mix, Subject, numbering};
 use crate::lab::State;
+use crate::reduce::ELIMINATED;
 use crate::{Error, Request, Session, figures};
 
 const MOST_GROUPS: usize = 24;
@@ -19,6 +20,12 @@ const MOST_SLOTS: f64 = 2.0;
 const SLOWEST: f64 = 10.0;
 /// A bound explains a throughput if it reaches this share of it.
 const EXPLAINED: f64 = 0.8;
+/// For a narrow group the share is higher, since µops leak into a group that they only overlap.
+const CONFINED: f64 = 0.9;
+/// No scheduler fills two groups at once perfectly, so they seem to share this much of a port more.
+const SCHEDULER_LOSS: f64 = 0.25;
+/// A unit that is slower than this is not pipelined, and is no port.
+const PIPELINED: f64 = 1.5;
 
 impl Session<'_> {
     /// `None` after a stop.
@@ -57,11 +64,14 @@ impl Session<'_> {
                 && subject.slots / dispatch.width < EXPLAINED * subject.rthroughput
                 && group_size(subject).is_some()
         });
-        unexplained.sort_by_key(simplicity);
 
         let mut blockers: Vec<Blocker> = Vec::new();
         while !unexplained.is_empty() && blockers.len() < MOST_GROUPS {
+            unexplained.sort_by_key(simplicity);
             let subject = unexplained.remove(0);
+            if self.is_eliminated(subject.opcode)? {
+                continue;
+            }
             let Some(ports) = self.ports_of(&subject, &blockers, dispatch.width)? else {
                 continue;
             };
@@ -69,34 +79,40 @@ impl Session<'_> {
                 continue;
             }
             let blocker = Blocker { subject, ports };
-            let explained = self.settle("finding the ports", &unexplained, |bench, subjects| {
+            let needs = self.settle("finding the ports", &unexplained, |bench, subjects| {
                 let pairs: Vec<_> = subjects
                     .iter()
                     .map(|&subject| (subject, &blocker))
                     .collect();
-                let needs = confined(bench, &pairs, dispatch.width)?
-                    .into_iter()
-                    .zip(subjects);
+                let needs = confined(bench, &pairs, dispatch.width)?.into_iter();
                 Ok(needs
-                    .map(|(need, subject)| {
-                        let is_explained = need.is_none_or(|need| {
-                            need.cycles / blocker.size() >= EXPLAINED * subject.rthroughput
-                        });
-                        (is_explained, need.map_or(State::Settled, |need| need.state))
+                    .map(|need| {
+                        need.map_or((f64::INFINITY, State::Settled), |need| {
+                            (need.cycles, need.state)
+                        })
                     })
                     .collect())
             })?;
-            let Some(explained) = explained.into_iter().collect::<Option<Vec<bool>>>() else {
+            let Some(needs) = needs.into_iter().collect::<Option<Vec<f64>>>() else {
                 return Ok(None);
             };
-            let mut explained = explained.into_iter();
-            unexplained.retain(|_| explained.next() == Some(false));
+            let mut needs = needs.into_iter();
+            unexplained.retain_mut(|subject| {
+                let need = needs.next().unwrap_or(f64::INFINITY);
+                subject.impurity += need.round();
+                need / blocker.size()
+                    < if blocker.size() > 2.0 {
+                        EXPLAINED
+                    } else {
+                        CONFINED
+                    } * subject.rthroughput
+            });
             blockers.push(blocker);
         }
         Ok(Some(blockers))
     }
 
-    /// One plain opcode for each mnemonic, vector width and kind of memory access.
+    /// One plain opcode for each mnemonic and shape. One that both loads and computes is no blocker.
     fn candidates(&self) -> Vec<Opcode<'static>> {
         let mut opcodes: Vec<_> = self.planner.isa().opcodes().collect();
         // The shortest name is the form with no mask and no broadcast.
@@ -107,8 +123,8 @@ impl Session<'_> {
                 Some((
                     opcode,
                     self.planner
-                        .ingredient(opcode)
-                        .filter(|part| part.is_plain())?,
+                        .ingredient(opcode, &[])
+                        .filter(|part| part.is_plain() && part.computes())?,
                 ))
             })
             .collect();
@@ -120,9 +136,28 @@ impl Session<'_> {
         }
         let mut seen = FxHashSet::default();
         plain.retain(|(opcode, part)| {
-            seen.insert((opcode.mnemonic(), part.vector_bytes(), part.memory_use()))
+            let only_moves =
+                part.memory_use() == (false, false) || opcode.mnemonic().contains("mov");
+            only_moves
+                && seen.insert((
+                    opcode.mnemonic(),
+                    part.vector_bytes(),
+                    part.memory_use(),
+                    part.carries(),
+                    part.crosses_files(),
+                ))
         });
         plain.into_iter().map(|(opcode, _)| opcode).collect()
+    }
+
+    /// A copy that the renamer makes has a throughput, yet no port.
+    fn is_eliminated(&mut self, opcode: Opcode<'static>) -> Result<bool, Error> {
+        let rows = self.measure(&[opcode], &Request::default())?;
+        Ok(rows
+            .iter()
+            .flatten()
+            .filter_map(Row::latency)
+            .any(|latency| latency.value < ELIMINATED))
     }
 
     /// Those of `opcodes` whose throughput and µops settled. `None` after a stop.
@@ -216,15 +251,30 @@ impl Session<'_> {
                     };
                     let port_cycles = total(&|part, ports| part.rthroughput * ports);
                     let is_dispatch_bound =
-                        time.cycles < 1.1 * total(&|part, _| part.slots) / width;
+                        total(&|part, _| part.slots) / width > EXPLAINED * time.cycles;
                     let is_inside = need.cycles
                         >= EXPLAINED * subject.rthroughput * f64::from(size)
                         && f64::from(size) <= blocker.size();
+                    // What crosses between two parts of the core passes through groups of both, one after
+                    // the other. Its own bottleneck is then no part of either.
+                    let side = |part: &Subject| {
+                        (
+                            part.ingredient.crosses_files(),
+                            part.ingredient.memory_use() != (false, false),
+                        )
+                    };
                     let shared = match (is_inside, is_dispatch_bound) {
-                        (true, _) => size.into(),
+                        _ if side(subject) != side(&blocker.subject)
+                            || cycles(blocker) > 2.0 * PIPELINED =>
+                        {
+                            0.0
+                        }
+                        (true, true) => size.into(),
                         (false, true) => 0.0,
-                        (false, false) => {
-                            f64::from(size) + blocker.size() - port_cycles / time.cycles
+                        (_, false) => {
+                            f64::from(size) + blocker.size()
+                                - port_cycles / time.cycles
+                                - SCHEDULER_LOSS
                         }
                     };
                     (shared, time.state.max(need.state))
@@ -244,7 +294,7 @@ impl Session<'_> {
 /// is not pipelined. Any other throughput is the mark of something else than one group.
 fn group_size(subject: &Subject) -> Option<u32> {
     let size = subject.rthroughput.recip().round().max(1.0);
-    (subject.rthroughput > 1.5 || (subject.rthroughput * size - 1.0).abs() < 0.04)
+    (subject.rthroughput > PIPELINED || (subject.rthroughput * size - 1.0).abs() < 0.04)
         .then_some(size as u32)
 }
 
@@ -253,9 +303,10 @@ fn simplicity(subject: &Subject) -> impl Ord + use<> {
     let part = &subject.ingredient;
     (
         subject.slots as u32,
-        part.memory_use() != (false, false) && !subject.opcode.mnemonic().contains("mov"),
         (subject.rthroughput * 12.0).round() as u32,
         part.carries(),
+        part.vector_bytes() > 0,
+        subject.impurity as u32,
         part.vector_bytes(),
         subject.opcode.id(),
     )

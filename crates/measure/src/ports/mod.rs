@@ -7,6 +7,7 @@
 mod contention;
 mod discovery;
 mod dispatch;
+mod fitting;
 mod numbering;
 
 use exegete_isa::Opcode;
@@ -27,6 +28,8 @@ struct Subject {
     rthroughput: f64,
     /// Dispatch slots, helpers included. 1 until they are measured.
     slots: f64,
+    /// What it needs of the groups found so far. A blocker should need nothing but its own.
+    impurity: f64,
 }
 
 impl Subject {
@@ -34,9 +37,10 @@ impl Subject {
         let rthroughput = row.rthroughput.as_ref()?.value;
         Some(Self {
             opcode,
-            ingredient: bench.planner.ingredient(opcode)?,
+            ingredient: bench.planner.ingredient(opcode, &row.operands)?,
             rthroughput,
             slots: 1.0,
+            impurity: 0.0,
         })
     }
 }

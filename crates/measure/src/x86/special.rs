@@ -10,12 +10,24 @@ use super::values::{self, DATA, DATA_SELECTOR, DESTINATION, STACK_POINTER, STATE
 use super::{RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP, X86};
 use crate::plan::{File, Form, Reach, Role, Slot};
 
-#[rustfmt::skip]
 const SLOW: &[&str] = &[
-    "cldemote", "clflush", "clflushopt", "clwb", "clzero", "cpuid", "movdir64b", "movdiri", "mwaitx", "rdrand", "rdseed",
-    "sgdt", "sidt", "sldt", "smsw", "str", "tpause", "umwait",
+    "cpuid", "mwaitx", "rdrand", "rdseed", "sgdt", "sidt", "sldt", "smsw", "str", "tpause",
+    "umwait",
 ];
 
+/// These retire long before their work is done, so the clock would miss it.
+const POSTED: &[&str] = &[
+    "cldemote",
+    "clflush",
+    "clflushopt",
+    "clwb",
+    "clzero",
+    "movdir64b",
+    "movdiri",
+];
+
+/// The cache lines between two fences.
+const LINES: i64 = 32;
 /// The bytes or words that a `rep` instruction moves.
 const REPEATS: u64 = 16;
 /// Linux's default: every protection key but the first denies access.
@@ -41,6 +53,13 @@ impl X86 {
             form.access
                 .iter_mut()
                 .for_each(|access| (access.loads, access.stores) = (false, false));
+        }
+        if POSTED.contains(&mnemonic) {
+            form.tail.push(self.op("MFENCE")?);
+            (form.is_slow, form.note) = (true, "with a share of the fence that waits for it");
+            if let Some(access) = &mut form.access {
+                (access.cells, access.stores) = ((0..LINES).map(|line| line * 64).collect(), false);
+            }
         }
         if let Some(access) = &mut form.access {
             // LLVM marks hints and masked stores as both loading and storing, to keep their order.

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use exegete_cost::pressure::{self, Demand};
-use exegete_isa::{Isa, Opcode};
+use exegete_isa::Isa;
 use exegete_measure::plan::Ingredient;
 use exegete_measure::{Planner, Session};
 use exegete_results::{Results, Row, Status};
@@ -23,12 +23,14 @@ pub struct Mix<'a> {
 pub fn measure(results: &Results) -> Result<Vec<Mix<'_>>> {
     let isa = Isa::x86_64();
     let planner = Planner::named(isa, &results.host.features)?;
-    let ingredient =
-        |opcode: Opcode<'static>| planner.ingredient(opcode).filter(Ingredient::is_plain);
+    let ingredient = |row: &Row| {
+        planner
+            .ingredient(isa.opcode_named(&row.opcode)?, &row.operands)
+            .filter(Ingredient::is_plain)
+    };
     let ok = results.rows.iter().filter(|row| row.status == Status::Ok);
-    let pool: Vec<(&Row, Ingredient)> = ok
-        .filter_map(|row| Some((row, ingredient(isa.opcode_named(&row.opcode)?)?)))
-        .collect();
+    let pool: Vec<(&Row, Ingredient)> =
+        ok.filter_map(|row| Some((row, ingredient(row)?))).collect();
     ensure!(
         pool.len() >= INSTRUCTIONS,
         "the results have too few forms to mix"
