@@ -87,6 +87,13 @@ impl<'a> Session<'a> {
         Self { watcher, ..self }
     }
 
+    /// Tells it that the core is at least this wide. A neighbour that is there from the first moment
+    /// to the last would otherwise pass for the core's own speed.
+    pub fn expecting_width(self, width: Option<f64>) -> Self {
+        width.inspect(|&width| self.lab.expect_width(width));
+        self
+    }
+
     /// How many of the executors it uses.
     pub fn cores(&self) -> usize {
         self.executors.len()

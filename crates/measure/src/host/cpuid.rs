@@ -3,7 +3,7 @@
 use raw_cpuid::{CpuId, cpuid};
 
 pub const PERFORMANCE: &str = "performance";
-const EFFICIENCY: &str = "efficiency";
+pub const EFFICIENCY: &str = "efficiency";
 
 const EAX: usize = 0;
 const EBX: usize = 1;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 /// Readings within this factor of the quiet speed count as quiet.
 const MARGIN: f64 = 1.03;
+const FEWEST_READINGS: u32 = 8;
 const BIN_WIDTH: f64 = 1.005;
 
 /// A histogram of all the canary's readings.
@@ -11,6 +12,8 @@ const BIN_WIDTH: f64 = 1.005;
 pub struct Canary {
     bins: BTreeMap<i32, u32>,
     readings: u32,
+    /// The quiet speed is at least this, whatever the readings since.
+    known: Option<f64>,
 }
 
 /// The canary's cycles an instruction on an undisturbed core.
@@ -31,6 +34,15 @@ impl Canary {
             .entry(cycles.log(BIN_WIDTH).round() as i32)
             .or_default() += 1;
         self.readings += 1;
+        // A neighbour that comes and stays must not become the new normal.
+        if self.readings >= FEWEST_READINGS && self.readings.is_power_of_two() {
+            self.known = Some(self.quiet().0);
+        }
+    }
+
+    /// Never takes a speed below `cycles` an instruction for the quiet one.
+    pub fn expect(&mut self, cycles: f64) {
+        self.known = Some(self.known.map_or(cycles, |known| known.min(cycles)));
     }
 
     /// The fastest peak of the histogram that is too high to be chance.
@@ -41,7 +53,12 @@ impl Canary {
         let enough = (self.readings / 100).max(4).min(highest);
         let first = self.bins.keys().find(|&&bin| height(bin) >= enough);
         let peak = first.and_then(|&bin| around(bin, 5).max_by_key(|&(_, count)| count));
-        Quiet(peak.map_or(f64::NAN, |(&bin, _)| BIN_WIDTH.powi(bin)))
+        let found = peak.map_or(f64::NAN, |(&bin, _)| BIN_WIDTH.powi(bin));
+        Quiet(
+            self.known
+                .filter(|&known| found > known * MARGIN)
+                .unwrap_or(found),
+        )
     }
 }
 

@@ -127,6 +127,11 @@ impl Lab {
         self.notes().canary.quiet()
     }
 
+    /// Takes a core that dispatches fewer than `width` instructions a cycle for a shared one.
+    pub fn expect_width(&self, width: f64) {
+        self.notes().canary.expect(width.recip());
+    }
+
     pub fn ticks_per_cycle(&self) -> f64 {
         median(
             self.notes()

@@ -82,7 +82,8 @@ impl Setup {
 
     /// A session on up to `jobs` cores.
     pub fn session(&self, jobs: usize) -> Result<Session<'_>> {
-        Ok(Session::new(&self.planner, self.workers(jobs)?)?)
+        Ok(Session::new(&self.planner, self.workers(jobs)?)?
+            .expecting_width(host::least_width(&self.host)))
     }
 
     fn workers(&self, jobs: usize) -> Result<Vec<Box<dyn Executor + Send>>> {
@@ -128,7 +129,9 @@ impl Setup {
             .features
             .extend(hidden.iter().map(|feature| feature.name().to_owned()));
         let planner = Planner::named(self.planner.isa(), &results.host.features)?;
-        let mut session = Session::new(&planner, workers)?.watched_by(&progress);
+        let mut session = Session::new(&planner, workers)?
+            .expecting_width(host::least_width(&self.host))
+            .watched_by(&progress);
         session.core = earlier.core.clone();
         let mut measured = session.measure(&missing, request)?.into_iter();
 
