@@ -23,6 +23,9 @@ const ALIASES: &[(&str, &str)] = &[
     ("CLFLUSHOPT", "clflush"),
 ];
 
+/// llvm-exegesis has no sandbox, so it also runs what leaves the process. We refuse to.
+const LEAVES_THE_SANDBOX: [&str; 2] = ["it enters the kernel", "it calls the hypervisor"];
+
 pub fn run(llvm: &Llvm, full: bool) -> Result<()> {
     let isa = Isa::x86_64();
     let results = sweep::measure(&[])?;
@@ -116,8 +119,8 @@ pub fn run(llvm: &Llvm, full: bool) -> Result<()> {
     missed
         .iter()
         .for_each(|row| println!("  {}: {}", row.opcode, row.note));
-    ensure!(
-        is_met && legal.is_empty() && missed.is_empty(),
+    let is_excused = |row: &&Row| LEAVES_THE_SANDBOX.contains(&row.note.as_str());
+    ensure!(is_met && legal.is_empty() && missed.iter().all(is_excused),
         "the sweep has gaps"
     );
     Ok(())
@@ -175,7 +178,8 @@ fn not_illegal<'a>(rows: &[&'a Row]) -> Result<Vec<&'a Row>> {
 
 /// Those of `rows` for which llvm-exegesis runs a snippet without a fault.
 fn run_by_peer<'a>(llvm: &Llvm, rows: &[&'a Row]) -> Result<Vec<&'a Row>> {
-    let names: Vec<&str> = rows.iter().map(|row| row.opcode.as_str()).collect();
+    // llvm-exegesis takes opcode 0 for an unknown name.
+    let names: Vec<&str> = rows.iter().map(|row| row.opcode.as_str()).filter(|&name| name != "PHI").collect();
     let mut command = llvm.tool("llvm-exegesis");
     command.args([
         "--use-dummy-perf-counters",
