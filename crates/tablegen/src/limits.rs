@@ -13,21 +13,23 @@ pub const ITERATOR_NESTING: usize = 24;
 /// Nesting of evaluation, through operators, fields and classes that instantiate each other.
 pub const RECURSION: usize = 30_000;
 /// The width of a `bits` value.
-pub const BITS: usize = 16_383;
+pub const BITS: usize = 8_191;
 /// Elements of a list, or arguments of a dag.
 pub const ELEMENTS: usize = 1 << 20;
-/// Parts of one value, counting those of nested values.
+/// Parts of one value, counting those of nested values, each bit, and each 16 bytes of text.
 pub const VALUE_PARTS: usize = 1 << 24;
 /// Bytes of a string.
 pub const STRING_BYTES: usize = 16 << 20;
 /// Fields of a record, or template arguments of a class.
 pub const FIELDS: usize = 10_000;
+/// Fields that the enclosing `let` statements set.
+pub const LETS: usize = 2_000;
 /// Superclasses of a record, direct or not.
 pub const SUPERCLASSES: usize = 2_000;
-/// Steps of evaluation that one statement may cause.
-pub const STEPS: usize = 40_000_000;
+/// Steps of evaluation that one statement may cause. A loop or a multiclass counts as one.
+pub const STEPS: usize = 20_000_000;
 /// Bytes of records and values in all.
-pub const MEMORY_BYTES: usize = 640 << 20;
+pub const MEMORY_BYTES: usize = 512 << 20;
 
 pub(crate) fn exceeded(limit: usize, what: &str) -> String {
     format!("more than {limit} {what}, which is the limit")

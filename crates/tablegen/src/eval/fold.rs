@@ -43,10 +43,14 @@ impl Evaluator {
                 }
             }
             (Eq | Ne, &[a, b]) => Ok(self.equal(a, b).map(|equal| Val::bit(equal == (op == Eq)))),
-            (Lt, &[a, b]) => Ok(self.order(a, b).map(|order| Val::bit(order.is_lt()))),
-            (Le, &[a, b]) => Ok(self.order(a, b).map(|order| Val::bit(order.is_le()))),
-            (Gt, &[a, b]) => Ok(self.order(a, b).map(|order| Val::bit(order.is_gt()))),
-            (Ge, &[a, b]) => Ok(self.order(a, b).map(|order| Val::bit(order.is_ge()))),
+            (Lt | Le | Gt | Ge, &[a, b]) => {
+                let order = known!(self.order(a, b)?);
+                Ok(Some(Val::bit(if order.is_eq() {
+                    matches!(op, Le | Ge)
+                } else {
+                    order.is_lt() == matches!(op, Lt | Le)
+                })))
+            }
             (Not, &[a]) => flag(known!(store.number(a)) == 0),
             (LogTwo, &[a]) => match known!(store.number(a)) {
                 number @ 1.. => Ok(Some(Val::index(number.ilog2() as usize))),
@@ -155,7 +159,7 @@ impl Evaluator {
         }
     }
 
-    pub(super) fn equal(&self, a: Val, b: Val) -> Option<bool> {
+    fn equal(&self, a: Val, b: Val) -> Option<bool> {
         let texts = a.as_sym().zip(b.as_sym()).map(|(a, b)| a == b);
         let defs = || a.as_def().zip(b.as_def()).map(|(a, b)| a == b);
         texts
@@ -163,10 +167,11 @@ impl Evaluator {
             .or_else(|| Some(self.store.number(a)? == self.store.number(b)?))
     }
 
-    fn order(&self, a: Val, b: Val) -> Option<Ordering> {
-        let store = &self.store;
+    fn order(&mut self, a: Val, b: Val) -> Res<Option<Ordering>> {
+        let store = &mut self.store;
+        store.charge(store.text(a).map_or(0, str::len) / 32)?;
         let numbers = store.number(a).zip(store.number(b)).map(|(a, b)| a.cmp(&b));
-        numbers.or_else(|| Some(store.text(a)?.cmp(store.text(b)?)))
+        Ok(numbers.or_else(|| Some(store.text(a)?.cmp(store.text(b)?))))
     }
 
     pub(super) fn def_is_a(&self, def: DefId, ty: Ty) -> bool {
@@ -223,7 +228,7 @@ impl Evaluator {
     #[cold]
     pub(super) fn wrong_record(&mut self, value: Val, wanted: Ty) -> Stop {
         self.store.fail(format!(
-            "expected a `{}`, found {}",
+            "expected the type `{}`, found {}",
             self.store.type_name(wanted),
             self.store.describe(value)
         ))

@@ -126,6 +126,7 @@ impl Evaluator {
     }
 
     fn next_stamp(&mut self) -> Stamp {
+        // Reusing a stamp would recall stale results, so input that needs them all is refused.
         if self.stamps > u32::MAX - 3 * STAMPS_PER_STAGE {
             self.store.exhaust();
         } else {

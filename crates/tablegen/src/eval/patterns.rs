@@ -10,8 +10,11 @@ impl Evaluator {
     /// Whether the POSIX extended regular expression `pattern` matches a part of `text`.
     pub(super) fn matches(&mut self, text: &str, pattern: Sym) -> Res<bool> {
         let size = states(self.store.strings.get(pattern));
-        self.store
-            .charge((text.len() + 1).saturating_mul(size).min(limits::STEPS + 1))?;
+        self.store.charge(
+            (text.len() / 8 + 1)
+                .saturating_mul(size)
+                .min(limits::STEPS + 1),
+        )?;
         if let Some(regex) = self.patterns.get(&pattern) {
             return Ok(regex.is_match(text));
         }

@@ -158,7 +158,7 @@ impl Evaluator {
         {
             return Ok(binding.value);
         }
-        // It is unbound meanwhile, so a default that refers to itself stays as it is.
+        // It is unbound meanwhile, so that evaluating it cannot come back to it.
         self.bindings[at].value = Val::NONE;
         let result = self.nested(|this| this.resolve(binding.value, stage));
         self.bindings[at] = binding;

@@ -3,8 +3,12 @@
 //! Runs are merged greedily from bit 0, so equal values have equal runs.
 
 use super::value::SMALL_WIDTH;
-use super::{Op, Res, Store, Ty, Val};
+use super::{Needs, Op, Res, Store, Ty, Val};
 use crate::limits;
+
+/// A run's start and length share one operand. With this many bits each, it reads as no string or node.
+const EXTENT_BITS: u32 = 13;
+const _: () = assert!(limits::BITS == (1 << EXTENT_BITS) - 1);
 
 /// The bits `start..start + len` of `source`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -23,13 +27,13 @@ impl Run {
     pub fn unpack([source, extent]: [Val; 2]) -> Self {
         Self {
             source,
-            start: extent.0 >> 14,
-            len: extent.0 & 0x3FFF,
+            start: extent.0 >> EXTENT_BITS,
+            len: extent.0 & limits::BITS as u32,
         }
     }
 
     fn pack(self) -> [Val; 2] {
-        [self.source, Val(self.start << 14 | self.len)]
+        [self.source, Val(self.start << EXTENT_BITS | self.len)]
     }
 
     /// Its bit `index`, if it is a slice of a constant.
@@ -248,9 +252,18 @@ impl Store {
         if let Some((number, _)) = value.as_small_bits() {
             return Some(number.into());
         }
-        self.node_if(value, Op::Bits)?;
-        self.runs(value).rev().try_fold(0, |number, run| {
-            Some(number << run.source.as_small_bits()?.1 | u64::from(run.source.as_small_bits()?.0))
-        })
+        self.node_if(value, Op::Bits)
+            .filter(|node| !value.is_open() && !node.needs.meets(Needs::UNSET_BIT))?;
+        // Every run of a constant but the last is full.
+        let pieces = self
+            .runs(value)
+            .filter_map(|run| run.source.as_small_bits());
+        Some(
+            (0..64)
+                .step_by(SMALL_WIDTH as usize)
+                .zip(pieces)
+                .map(|(shift, (piece, _))| u64::from(piece) << shift)
+                .sum(),
+        )
     }
 }

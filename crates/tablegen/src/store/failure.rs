@@ -77,15 +77,12 @@ impl Store {
     #[cold]
     pub fn blame_record(&mut self, mut stop: Stop, head: &Head) -> Stop {
         for (index, place) in self.places.chain(head.place).into_iter().enumerate() {
-            stop = self.blame(
-                stop,
-                place.span,
-                if index == 0 {
-                    "in this record"
-                } else {
-                    "instantiated here"
-                },
-            );
+            let text = match index {
+                0 if self.is_located() => "in this record",
+                0 => "",
+                _ => "instantiated here",
+            };
+            stop = self.blame(stop, place.span, text);
         }
         stop
     }

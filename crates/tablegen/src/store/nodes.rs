@@ -142,8 +142,12 @@ impl Store {
     fn append_node(&mut self, op: Op, ty: Ty, base: usize, site: Span) -> Res<Val> {
         let operands = &self.stack[base..];
         let (mut needs, mut open) = (self.own_needs(op, ty, operands), !op.is_literal());
-        let (mut depth, mut parts) = (0, operands.len());
-        for operand in operands.iter().filter(|operand| operand.is_node()) {
+        let (mut depth, mut parts) = (0, operands.len() + ty.width().unwrap_or(0) as usize);
+        for operand in operands {
+            if !operand.is_node() {
+                parts += operand.as_sym().map_or(0, |sym| self.strings.len(sym) / 16);
+                continue;
+            }
             let header = &self.nodes.words[operand.offset()..][..HEADER];
             open |= operand.is_open();
             depth = depth.max(1 + (header[1].0 >> TYPE_BITS));
@@ -196,6 +200,14 @@ impl Store {
             Op::Loop => Needs::LOOP,
             Op::Item => Needs::item(operands[1].to_index()),
             Op::Anonymous => Needs::NUMBER,
+            Op::Bits
+                if operands
+                    .iter()
+                    .step_by(2)
+                    .any(|&source| source == Val::UNSET) =>
+            {
+                Needs::UNSET_BIT
+            }
             Op::Exists | Op::Instances => Needs::FINAL,
             Op::Cast if self.classes_of(ty).is_some() => Needs::FINAL,
             Op::And | Op::Or if self.short_circuit(op, operands[0]).is_some() => Needs::ANY,

@@ -64,6 +64,10 @@ impl Strings {
         (count + 1..self.meanings.len()).map(|id| self.get(Sym(id as u32)))
     }
 
+    pub fn len(&self, sym: Sym) -> usize {
+        self[sym].len as usize
+    }
+
     fn is(&self, id: u32, text: &[u8]) -> bool {
         &self.text.as_bytes()[self.range(Sym(id))] == text
     }
@@ -136,7 +140,7 @@ impl Store {
     /// Accounts for a string of `len` bytes that is about to be made.
     pub fn reserve_string(&mut self, len: usize) -> Res<()> {
         self.within(len, limits::STRING_BYTES, "bytes in a string")?;
-        self.charge(4 + len / 8)
+        self.charge(12 + len / 8)
     }
 
     pub fn string(&mut self, text: &str) -> Res<Val> {
@@ -147,7 +151,7 @@ impl Store {
     /// Pops the strings from `base` up and joins them. The result is code if any of them is.
     pub fn join_stack(&mut self, base: usize) -> Res<Val> {
         let parts = self.stack[base..].iter().filter_map(|part| part.as_sym());
-        self.reserve_string(parts.map(|sym| self.strings[sym].len as usize).sum())?;
+        self.reserve_string(parts.map(|sym| self.strings.len(sym)).sum())?;
         let start = self.strings.text.len();
         let mut code = false;
         for part in self.stack.drain(base..) {

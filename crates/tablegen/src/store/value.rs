@@ -39,6 +39,8 @@ impl Needs {
     pub const ANY: Self = Self(32);
     /// It instantiates a class, so evaluating it has an effect even if the result is dropped.
     pub const CALL: Self = Self(64);
+    /// It holds a `bits` literal with a bit that is `?`.
+    pub const UNSET_BIT: Self = Self(128);
     const ITEMS: Self = Self(!0 << 8);
     pub const VARIABLES: Self =
         Self(Self::ARGUMENT.0 | Self::FIELD.0 | Self::LOOP.0 | Self::NUMBER.0 | Self::ITEMS.0);

@@ -3,6 +3,7 @@
 mod bodies;
 mod iterators;
 
+mod multiclasses;
 mod operators;
 
 mod scopes;

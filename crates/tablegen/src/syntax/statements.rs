@@ -1,11 +1,10 @@
-//! The statements other than `class` and `def`.
+//! Tells statements apart, and parses those that define no record.
 
-use super::bodies::apply_lets;
-use super::{Multiclass, Parser};
+use super::Parser;
 use crate::eval::{Collector, Entry, Let, Loop, Target};
 use crate::lex::{Keyword, Token};
 use crate::limits;
-use crate::store::{Check, Draft, Op, Origin, Res, Span, Sym, Ty, Val};
+use crate::store::{Check, Op, Origin, Res, Span, Sym, Ty, Val};
 
 impl Parser<'_> {
     pub(super) fn statement(&mut self) -> Res<()> {
@@ -33,7 +32,9 @@ impl Parser<'_> {
                 ),
             ));
         }
-        self.store().start_statement();
+        if self.multiclass.is_none() && self.loop_bodies.is_empty() {
+            self.store().start_statement();
+        }
         self.nested(|this| {
             let span = this.advance()?;
             match keyword {
@@ -213,6 +214,11 @@ impl Parser<'_> {
                 bits,
                 value,
             });
+            self.eval.store.within(
+                self.lets.len(),
+                limits::LETS,
+                "fields set by enclosing `let` statements",
+            )?;
             if self.eat_keyword(Keyword::In)? {
                 break;
             }
@@ -283,7 +289,6 @@ impl Parser<'_> {
         self.loop_bodies.push(Vec::new());
         self.scoped_statements()?;
         let body = self.loop_bodies.pop().unwrap_or_default();
-        self.store().start_statement();
         self.add(Entry::Loop(Loop {
             span,
             variable,
@@ -309,118 +314,5 @@ impl Parser<'_> {
             self.loop_body(span, None, otherwise)?;
         }
         Ok(())
-    }
-
-    fn multiclass(&mut self) -> Res<()> {
-        let (name, span) = self.name("the name of a multiclass")?;
-        let template = self.new_template();
-        if let Some(first) = self.multiclasses.insert(
-            name,
-            Multiclass {
-                template,
-                span,
-                entries: Vec::new(),
-            },
-        ) {
-            let stop = self.fail(
-                span,
-                format!("the multiclass `{}` is defined twice", self.spelling(name)),
-            );
-            return Err(self.store().blame(stop, first.span, "first defined here"));
-        }
-        let own_name = self.open_template(template, &format!("{}::", self.spelling(name)))?;
-        self.multiclass = Some((name, own_name));
-        let inherits = self.eat(b':')?;
-        let (mut entries, mut more) = (Vec::new(), inherits);
-        while more {
-            self.instantiate(own_name, false, &mut entries)?;
-            more = self.eat(b',')?;
-        }
-        self.multiclasses.insert(
-            name,
-            Multiclass {
-                template,
-                span,
-                entries,
-            },
-        );
-        if !(inherits && self.eat(b';')?) {
-            self.expect(b'{')?;
-            self.scopes.open();
-            self.statement()?;
-            while !self.eat(b'}')? {
-                self.statement()?;
-            }
-            self.scopes.close();
-            self.reject_semicolon()?;
-        }
-        self.close_template(template);
-        self.multiclass = None;
-        Ok(())
-    }
-
-    /// Parses `Multiclass<arguments>` and appends what it expands to, for a `defm` or an heir.
-    fn instantiate(&mut self, name: Val, is_defm: bool, entries: &mut Vec<Entry>) -> Res<()> {
-        let (multiclass, span) = self.name("the name of a multiclass")?;
-        let template = self
-            .multiclasses
-            .get(&multiclass)
-            .map(|multiclass| multiclass.template);
-        let template = template.ok_or_else(|| self.unknown(multiclass, span, "multiclass"))?;
-        let arguments = self.argument_list(template, span, is_defm)?;
-        let is_final = self.multiclass.is_none() && self.loop_bodies.is_empty();
-        let mut target = Target {
-            entries: Some(entries),
-            is_final,
-            site: is_defm.then_some(span),
-        };
-        let expanded = self.eval.expand_multiclass(
-            template,
-            &self.multiclasses[&multiclass].entries,
-            name,
-            &arguments,
-            &mut target,
-        );
-        expanded.map_err(|stop| self.store().blame(stop, span, "instantiated here"))
-    }
-
-    fn defm(&mut self) -> Res<()> {
-        let name = match self.record_name()? {
-            Some(name) => name,
-            None => self
-                .store()
-                .anonymous_name()
-                .and_then(|name| self.qualify(name))?,
-        };
-        self.expect(b':')?;
-        let mut entries = Vec::new();
-        self.instantiate(name, true, &mut entries)?;
-        let mut in_classes = false;
-        while self.eat(b',')? {
-            in_classes |= matches!(self.token, Token::Name(next) if self.eval.store.class_ids.contains_key(&next));
-            if !in_classes {
-                self.instantiate(name, true, &mut entries)?;
-                continue;
-            }
-            let (class, span) = self.class()?;
-            let arguments = self.argument_list(self.eval.store[class].template, span, true)?;
-            let mut inherit =
-                |draft: &mut Draft| self.eval.inherit(draft, draft.name, class, &arguments);
-            let inherited = entries
-                .iter_mut()
-                .try_for_each(|entry| entry.for_each_draft(&mut inherit));
-            self.placed(span, inherited)?;
-        }
-        if !self.at(b';') {
-            return Err(self.expected("`,` or `;`"));
-        }
-        for mut entry in entries {
-            self.eval.release(&entry);
-            entry.for_each_draft(&mut |draft| {
-                apply_lets(self.eval, draft, &self.lets, self.let_origins)
-            })?;
-            self.add(entry)?;
-        }
-        self.expect(b';')
     }
 }

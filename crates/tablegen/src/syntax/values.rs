@@ -195,7 +195,7 @@ impl Parser<'_> {
             (Some(so_far), Some(ty)) => match self.store().common_type(so_far, ty) {
                 None => Err(self.wrong_type(
                     span,
-                    &format!("a `{}`", self.eval.store.type_name(so_far)),
+                    &format!("the type `{}`", self.eval.store.type_name(so_far)),
                     value,
                 )),
                 common => Ok(common),

@@ -12,8 +12,8 @@ use rayon::prelude::*;
 use crate::conformance::decoders::targets::our_tblgen;
 use crate::llvm::Llvm;
 
-/// LLVM takes minutes and gigabytes for the JSON of these, so only `--full` asks for it.
-const LARGE: [&str; 4] = ["AMDGPU", "NVPTX", "RISCV", "X86"];
+/// LLVM needs gigabytes for the JSON of these, and most of the time, so only `--full` asks for it.
+const LARGE: [&str; 6] = ["AArch64", "AMDGPU", "Hexagon", "NVPTX", "RISCV", "X86"];
 
 /// A file that LLVM's build runs TableGen on.
 pub struct Description {
