@@ -208,6 +208,10 @@ fn targets_with_generators_of_their_own_are_refused() {
 fn each_mistake_in_an_encoding_gives_one_located_error() {
     let cases = [
         (
+            "Op8<(outs), !dag(ins, !listsplat(G, 2000), !foreach(n, !range(2000), \"r\"#n))> { let Inst = 1; }",
+            "limit of 1024",
+        ),
+        (
             "Op8 { let Inst = 1; let Size = 2; }",
             "`Inst` has only 8 bits",
         ),
@@ -283,6 +287,15 @@ fn each_mistake_in_an_encoding_gives_one_located_error() {
             &[cause, "a.td:2"],
         );
     }
+}
+
+#[test]
+fn a_target_with_no_encodings_has_only_cpp() {
+    assert_eq!(tblgen("", &["-gen-disassembler"]).code, Some(0));
+    assert_has(
+        &tblgen("", &["--gen-rust-decoder"]).messages,
+        &["error: `Toy` has no encodings"],
+    );
 }
 
 #[test]

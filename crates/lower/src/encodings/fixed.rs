@@ -47,12 +47,8 @@ impl<'a> Reader<'a> {
             false => read_bits(definition, inst.iter(), encoding)?,
         };
         soften(definition, inst.len(), encoding)?;
-        self.fixed_operands(
-            definition,
-            &OperandList::read(instruction)?,
-            &runs,
-            encoding,
-        )
+        let list = self.operand_lists.of(instruction)?;
+        self.fixed_operands(definition, &list, &runs, encoding)
     }
 
     fn fixed_operands(
@@ -87,8 +83,12 @@ impl<'a> Reader<'a> {
                     )));
                 }
                 (false, true, true) if strict => {
-                    return Err(error(name, "has sub-operands, and no way to decode them")
-                        .help(format!("name them, as in `({kind} $a, $b):${name}`, or give `{kind}` a `DecoderMethod`")));
+                    let help = format!(
+                        "name them, as in `({kind} $a, $b):${name}`, or give `{kind}` a `DecoderMethod`"
+                    );
+                    return Err(
+                        error(name, "has sub-operands, and no way to decode them").help(help)
+                    );
                 }
                 (_, _, true) => flat.push((name, kind)),
                 (_, _, false) => flat.extend(

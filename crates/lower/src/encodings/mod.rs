@@ -19,6 +19,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use hooks::Hooks;
 pub use modes::Duplicates;
 use modes::{DEFAULT_MODE, Modes};
+use operands::OperandLists;
 use predicates::Predicates;
 pub(crate) use predicates::required;
 
@@ -57,6 +58,7 @@ pub fn lower(records: &Records, options: Options) -> Result<Encodings<'_>> {
         options,
         reversed,
         hooks: Hooks::default(),
+        operand_lists: OperandLists::default(),
         predicates: Predicates::default(),
         warnings: Vec::new(),
         warned: FxHashSet::default(),
@@ -148,6 +150,7 @@ struct Reader<'a> {
     /// Whether `Inst` numbers its bits from the most significant, as PowerPC's does.
     reversed: bool,
     hooks: Hooks<'a>,
+    operand_lists: OperandLists<'a>,
     predicates: Predicates<'a>,
     warnings: Vec<Diagnostic>,
     /// The places that have a warning, so that a mistake in a class gets only one.

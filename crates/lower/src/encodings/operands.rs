@@ -1,8 +1,14 @@
 //! An instruction's operand lists, their sub-operands, and the ties between them.
 
+use std::rc::Rc;
+
 use exegete_tablegen::{Dag, DagArg, Record, Result, Value};
+use rustc_hash::FxHashMap;
 
 use super::{or_default, report};
+
+/// The most operands, with their sub-operands, that an instruction has.
+const MAX_OPERANDS: usize = 1024;
 
 const OPERAND_CLASSES: [&str; 6] = [
     "RegisterOperand",
@@ -43,13 +49,33 @@ impl<'a> Declared<'a> {
 pub(super) struct OperandList<'a> {
     pub operands: Vec<Declared<'a>>,
     pub ties: Vec<[Position; 2]>,
+    /// The number of sub-operands in all.
+    count: usize,
+}
+
+/// The lists read so far. Whole families of instructions share one.
+#[derive(Default)]
+pub(super) struct OperandLists<'a>(FxHashMap<[Option<Value<'a>>; 3], Rc<OperandList<'a>>>);
+
+impl<'a> OperandLists<'a> {
+    pub fn of(&mut self, instruction: Record<'a>) -> Result<Rc<OperandList<'a>>> {
+        let key = ["OutOperandList", "InOperandList", "Constraints"]
+            .map(|field| instruction.value(field));
+        if let Some(known) = self.0.get(&key) {
+            return Ok(known.clone());
+        }
+        let list = Rc::new(OperandList::read(instruction)?);
+        self.0.insert(key, list.clone());
+        Ok(list)
+    }
 }
 
 impl<'a> OperandList<'a> {
-    pub fn read(instruction: Record<'a>) -> Result<Self> {
+    fn read(instruction: Record<'a>) -> Result<Self> {
         let mut list = Self {
             operands: Vec::new(),
             ties: Vec::new(),
+            count: 0,
         };
         let mut outputs = 0;
         for (field, operator) in [("OutOperandList", "outs"), ("InOperandList", "ins")] {
@@ -97,6 +123,10 @@ impl<'a> OperandList<'a> {
             .ok_or_else(|| format!("operand {number} has no name"))?;
         let parts = kind.value("MIOperandInfo").and_then(Value::as_dag);
         let parts = parts.filter(|parts| !parts.is_empty());
+        self.count += parts.map_or(1, Dag::len);
+        if self.count > MAX_OPERANDS {
+            return Err(format!("the operands exceed the limit of {MAX_OPERANDS}"));
+        }
         let mut part_names = Vec::new();
         if let Some(names) = names {
             let (given, needed) = (names.len(), parts.map_or(0, Dag::len));

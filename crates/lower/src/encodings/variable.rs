@@ -3,7 +3,6 @@
 use exegete_decodergen::{Encoding, Field, Hook, MAX_BITS, Operand, Piece};
 use exegete_tablegen::{Bit, Dag, Record, Result, Value};
 
-use super::operands::OperandList;
 use super::report::field_error;
 use super::{Reader, hooks};
 
@@ -36,7 +35,7 @@ impl<'a> Reader<'a> {
         if encoding.width == 0 {
             return Ok(());
         }
-        let list = OperandList::read(instruction)?;
+        let list = self.operand_lists.of(instruction)?;
         let mut parts = Vec::new();
         for declared in &list.operands {
             let mut operands = Vec::new();

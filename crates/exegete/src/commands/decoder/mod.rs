@@ -123,6 +123,13 @@ pub fn run(
             "-specialize-decoders-per-bitwidth does not apply to encodings of variable length";
         return Err(fail(Diagnostic::error(message)).into());
     }
+    // Only the C++ is of use with no tables: LLVM's build expects the file.
+    if set.tables.is_empty() && !options.gen_disassembler {
+        let error = Diagnostic::error(format!("`{}` has no encodings to decode", set.name)).help(
+            "an `Instruction` needs a `Size`, and an `Inst` with at least one bit set to something",
+        );
+        return Err(fail(error).into());
+    }
     stopwatch.lap("read encodings");
 
     let decoder = Decoder::new(set).map_err(|conflicts| {

@@ -51,9 +51,12 @@ pub fn run(decoder: &Decoder, bytes: &[u8], order: Option<Order>) -> Result<Stri
     }
     text.push_str(&matches);
     if text.is_empty() {
-        let Some(shortest) = set.tables.iter().map(|table| table.width / 8).min() else {
-            bail!("{} has no encodings", set.name);
-        };
+        let shortest = set
+            .tables
+            .iter()
+            .map(|table| table.width / 8)
+            .min()
+            .unwrap_or(0);
         bail!(
             "the shortest instruction of {} has {shortest} bytes, and --trace-decode has {}",
             set.name,
