@@ -218,17 +218,14 @@ fn of_ports<'a>(
         text: Some(machine.describe(&visible)),
     });
     let differs = |used: &&[_]| map.distance(machine, &cost.holds, used) > check.tolerance;
-    check.verdict = if form.has_noisy_ports
-        || form
-            .ports
-            .iter()
-            .any(|used| differs(used) != differs(&form.ports[0]))
-    {
-        Verdict::Unstable
-    } else if differs(&used) {
-        Verdict::Disagrees
-    } else {
-        Verdict::Agrees
-    };
+    let is_wrong = differs(&used);
+    check.verdict =
+        if form.has_noisy_ports || form.ports[1..].iter().any(|used| differs(used) != is_wrong) {
+            Verdict::Unstable
+        } else if is_wrong {
+            Verdict::Disagrees
+        } else {
+            Verdict::Agrees
+        };
     check
 }

@@ -41,6 +41,8 @@ pub fn row(scheduler: &Scheduler, instance: &Instance, shows_pressure: bool) -> 
     }));
     notes.dedup();
     let (machine, cost) = (&scheduler.machine, class.cost());
+    let has_latency = cost.latencies.iter().all(|&latency| latency >= 0);
+    notes.extend((!has_latency).then_some("the model leaves its latency open"));
     let figure = |value: f64| Figure {
         value,
         ..Figure::default()
@@ -64,10 +66,10 @@ pub fn row(scheduler: &Scheduler, instance: &Instance, shows_pressure: bool) -> 
     };
     Row {
         note: notes.join("; "),
-        paths: vec![Path {
+        paths: Vec::from_iter(has_latency.then(|| Path {
             cycles: figure(class.latency().into()),
             ..Path::default()
-        }],
+        })),
         rthroughput: Some(figure(machine.rthroughput(&cost))),
         uops: Some(figure(cost.uops.into())),
         ports: Some(cycles.into_iter().map(port).collect()),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use exegete_cost::pressure::{self, Demand, Units, members};
-use exegete_cost::{Hold, Machine};
+use exegete_cost::{Hold, Machine, Resource};
 use exegete_results::{PortUse, Ports};
 
 use crate::form::Forms;
@@ -22,6 +22,7 @@ pub struct PortMap {
     pub(crate) observed: Units,
     /// The measured groups, with the number of instructions that use each.
     pub(crate) groups: BTreeMap<Ports, usize>,
+    likeness: Likeness,
 }
 
 impl PortMap {
@@ -64,7 +65,21 @@ impl PortMap {
                 ports.iter().map(best).sum::<f64>() / ports.len().max(1) as f64
                     - if is_taken { 1e-9 } else { 0.0 }
             };
-            let best = families.iter().max_by(|a, b| fit(a).total_cmp(&fit(b)));
+            // A family that is full takes only ports that share a group with its own.
+            let has_room = |&&family: &&Units| {
+                let inside = family_of
+                    .iter()
+                    .filter(|&(_, &other)| other == family)
+                    .map(|(&port, _)| port);
+                let count = inside.clone().count();
+                count == 0
+                    || count + ports.len() <= family.count_ones() as usize
+                    || inside.into_iter().any(|port| group.0 >> port & 1 == 1)
+            };
+            let best = families
+                .iter()
+                .filter(has_room)
+                .max_by(|a, b| fit(a).total_cmp(&fit(b)));
             if let Some(&family) = best.filter(|family| fit(family) >= LEAST_LIKENESS) {
                 family_of.extend(ports.into_iter().map(|port| (port, family)));
                 map.observed |= family;
@@ -90,45 +105,57 @@ impl PortMap {
             .into_iter()
             .filter(|(port, _)| !map.units.contains_key(port));
         map.extras = extras.map(|(port, (_, unit))| (port, unit)).collect();
-        map
+        Self { likeness, ..map }
     }
 
-    /// The model's units for `ports`, and the ports that have none.
-    fn translate(&self, ports: Ports) -> (Units, Vec<usize>) {
-        let (known, lacking): (Vec<_>, _) =
-            members(ports.0.into()).partition(|port| self.units.contains_key(port));
-        (
-            known
-                .iter()
-                .fold(0, |units, port| units | 1 << self.units[port]),
-            lacking,
-        )
+    /// From 0 to 1: how much the instructions that use these ports are those that use `unit`.
+    pub(crate) fn likeness(&self, ports: Ports, unit: usize) -> f64 {
+        let each = members(ports.0.into()).map(|port| self.likeness.of(port, unit));
+        each.sum::<f64>() / f64::from(ports.count().max(1))
+    }
+
+    /// The pool that a port is a unit of. One of several units also takes the ports that are like them.
+    fn pool(&self, machine: &Machine, port: usize) -> Option<usize> {
+        let spare = || {
+            machine
+                .pool_of(*self.extras.get(&port)?)
+                .filter(|&pool| machine.resources()[pool].units > 1)
+        };
+        self.units
+            .get(&port)
+            .and_then(|&unit| machine.pool_of(unit))
+            .or_else(spare)
     }
 
     /// A group of ports in the model's words: a resource, or a list of pools and numbered ports.
     pub fn name(&self, machine: &Machine, ports: Ports) -> String {
-        let (units, lacking) = self.translate(ports);
         let resources = machine.resources();
-        let mut names = Vec::new();
-        if let Some(exact) = (0..resources.len()).find(|&resource| machine.units(resource) == units)
-        {
-            names.push(resources[exact].name.clone());
-        } else {
-            let pools: Vec<usize> = members(units)
-                .filter_map(|unit| machine.pool_of(unit))
-                .collect();
-            for run in pools.chunk_by(|a, b| a == b) {
-                let pool = &resources[run[0]];
-                let is_whole = run.len() == pool.units as usize;
-                names.push(if is_whole {
-                    pool.name.clone()
-                } else {
-                    format!("{} of {}", run.len(), pool.name)
-                });
-            }
+        let mut pools: Vec<usize> = members(ports.0.into())
+            .filter_map(|port| self.pool(machine, port))
+            .collect();
+        pools.sort_unstable();
+        let (mut names, mut units, mut is_whole) = (Vec::new(), 0, true);
+        for run in pools.chunk_by(|a, b| a == b) {
+            let Resource {
+                name, units: count, ..
+            } = &resources[run[0]];
+            units |= machine.units(run[0]);
+            is_whole &= run.len() == *count as usize;
+            names.push(if run.len() == *count as usize {
+                name.clone()
+            } else {
+                format!("{} {name}", run.len())
+            });
         }
-        names.extend(lacking.iter().map(|port| Ports(1 << port).to_string()));
-        if names.len() == 1 && !names[0].contains(' ') {
+        if let Some(exact) =
+            (0..resources.len()).find(|&resource| is_whole && machine.units(resource) == units)
+        {
+            names = vec![resources[exact].name.clone()];
+        }
+        let lacking = members(ports.0.into()).filter(|&port| self.pool(machine, port).is_none());
+        let lacking = Ports(lacking.fold(0, |set, port| set | 1 << port));
+        names.extend((lacking.0 != 0).then(|| lacking.to_string()));
+        if names.len() == 1 && is_whole {
             names.remove(0)
         } else {
             format!("[{}]", names.join("|"))
@@ -188,13 +215,23 @@ impl PortMap {
             // A counter on a group sees its members' cycles too. A listing of a model does not.
             return moved(&differences).min(distance_from_listing(machine, holds, used));
         }
-        for (port, load) in pressure::ideal(&demands(used)).into_iter().enumerate() {
-            match self.units.get(&port) {
-                Some(&unit) => modelled[unit] -= load,
+        // A model cannot tell the units of a pool apart, so pools are compared as wholes.
+        differences.resize(machine.resources().len(), 0.0);
+        for (port, load) in pressure::ideal(&demands(used))
+            .into_iter()
+            .enumerate()
+            .filter(|&(_, load)| load > 0.0)
+        {
+            match self.pool(machine, port) {
+                Some(pool) => differences[pool] += load,
                 None => differences.push(load),
             }
         }
-        differences.extend(members(self.observed).map(|unit| -modelled[unit]));
+        for unit in members(self.observed).filter(|&unit| modelled[unit] > 0.0) {
+            if let Some(pool) = machine.pool_of(unit) {
+                differences[pool] -= modelled[unit];
+            }
+        }
         moved(&differences)
     }
 }
@@ -264,7 +301,7 @@ pub(crate) fn link(sets: impl IntoIterator<Item = Units>) -> Vec<Units> {
 }
 
 /// The cosine between a port's and a unit's loads, over all instructions.
-#[derive(Default)]
+#[derive(Clone, Debug, Default)]
 struct Likeness {
     products: rustc_hash::FxHashMap<(usize, usize), f64>,
     ports: BTreeMap<usize, f64>,

@@ -7,7 +7,7 @@ use crate::pressure::{self, Demand, Units};
 /// The figures of a write, or of a whole class.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Cost {
-    /// One for each result.
+    /// One for each result. A negative one is left open by the model.
     pub latencies: Vec<i32>,
     pub uops: u32,
     /// Each cycle is held once, on the narrowest resource that it was given to.

@@ -180,7 +180,10 @@ impl<'a> Resolved<'a> {
         for definitions in &self.writes {
             let mut latency = 0i32;
             for part in definitions.iter().copied().map(&cost_of) {
-                latency = latency.saturating_add(part.latency());
+                latency = part
+                    .latencies
+                    .iter()
+                    .fold(latency, |sum, &cycles| sum.saturating_add(cycles));
                 total.uops = total.uops.saturating_add(part.uops);
                 total.holds.extend(part.holds);
             }

@@ -77,7 +77,7 @@ function details(finding) {
     ["Set at", finding.places.map((place) => element("div", "mono", place))],
     ["Snippet", code ? [finding.why, element("pre", "", code)] : ["The results hold none."]],
     ["Repeat", [element("pre", "", data.commands[finding.metric] + quoted)]],
-    ["Opcodes", [element("span", "mono", finding.opcodes.join(" "))]],
+    ["Opcodes", [element("div", "mono opcodes", finding.opcodes.join(" "))]],
   ];
   const list = element("dl", "", ...entries.flatMap(([term, parts]) => [element("dt", "", term), element("dd", "", ...parts)]));
   return element("tr", "", element("td", ""), Object.assign(element("td", "", list), { colSpan: 6 }));

@@ -39,8 +39,16 @@ pub(super) fn own_model(tree: &mut Tree, cpu: Cpu, records: &Records) -> Result<
     let renamed = renaming
         .text(&text, &declared)
         .replace(&*old_file, &new_file);
-    tree.changed
-        .insert(tree.model.path.with_file_name(&new_file), renamed);
+    let mut edits = Edits::default();
+    let note = format!(
+        "// Derived from {old} by measuring {}. The comments still describe the original.\n",
+        cpu.name()
+    );
+    edits.insert(renamed.find(&format!("def {new}")).unwrap_or(0), note);
+    tree.changed.insert(
+        tree.model.path.with_file_name(&new_file),
+        edits.apply(&renamed, 0..renamed.len()),
+    );
 
     let mut files = Files {
         records,

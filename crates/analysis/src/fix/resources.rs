@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use exegete_cost::pressure::{Units, members};
-use exegete_cost::{Machine, Resource};
+use exegete_cost::{Hold, Machine, Resource};
+use exegete_model::sched::Model;
 use exegete_results::{Core, Ports};
 
 use super::render::Names;
@@ -36,6 +37,7 @@ pub(super) fn revise(analysis: &Analysis, core: Option<&Core>, names: &mut Names
         resources: old.resources().to_vec(),
         anchors: BTreeMap::new(),
         pools: BTreeMap::new(),
+        parts: Vec::new(),
         names,
     };
     draft.pools.extend(
@@ -61,6 +63,12 @@ pub(super) fn revise(analysis: &Analysis, core: Option<&Core>, names: &mut Names
             draft.add_port(port, like, &Vec::from_iter(queues.map(|(index, _)| index)));
         }
     }
+    let unmatched = map.groups.iter().filter(|&(group, &users)| {
+        users >= LEAST_USERS && members(group.0.into()).all(|port| !draft.pools.contains_key(&port))
+    });
+    for ports in link(unmatched.map(|(group, _)| group.0.into())) {
+        draft.add_pool(Ports(ports as u64), last_declared(model));
+    }
     draft.resize_pools();
 
     let mut popular: Vec<_> = map
@@ -78,7 +86,11 @@ pub(super) fn revise(analysis: &Analysis, core: Option<&Core>, names: &mut Names
     for (group, users) in popular {
         groups.extend(
             draft
-                .resource_for(group, users >= LEAST_USERS, &holdable)
+                .resource_for(group, users >= LEAST_USERS, &holdable, |part| {
+                    members(old.units(part))
+                        .map(|unit| map.likeness(group, unit))
+                        .fold(0.0, f64::max)
+                })
                 .map(|resource| (group, resource)),
         );
     }
@@ -95,7 +107,8 @@ pub(super) fn revise(analysis: &Analysis, core: Option<&Core>, names: &mut Names
         draft.resources,
     );
     let is_observed = (0..machine.resources().len()).map(|resource| {
-        resource >= old.resources().len() || old.units(resource) & map.observed != 0
+        resource >= old.resources().len()
+            || !map.visible(old, &[Hold::new(resource, 1)], &[]).is_empty()
     });
     Revision {
         is_observed: is_observed.collect(),
@@ -106,11 +119,31 @@ pub(super) fn revise(analysis: &Analysis, core: Option<&Core>, names: &mut Names
     }
 }
 
+/// The last resource that is declared before any write could hold it.
+fn last_declared(model: Model) -> usize {
+    let first_write = model
+        .definitions()
+        .iter()
+        .map(|definition| definition.place().line())
+        .min();
+    let lines = model
+        .resources()
+        .iter()
+        .map(|resource| resource.place().line())
+        .enumerate();
+    let last = lines
+        .filter(|&(_, line)| Some(line) < first_write)
+        .max_by_key(|&(_, line)| line);
+    last.map_or(0, |(index, _)| index)
+}
+
 struct Draft<'n, 'a> {
     resources: Vec<Resource>,
     anchors: BTreeMap<usize, usize>,
     /// The pool that each measured port is a unit of.
     pools: BTreeMap<usize, usize>,
+    /// The parts of pools that stand for a measured group.
+    parts: Vec<usize>,
     names: &'n mut Names<'a>,
 }
 
@@ -160,6 +193,57 @@ impl Draft<'_, '_> {
         }
     }
 
+    /// Ports that are like none of the model's units become a pool, named after their numbers.
+    fn add_pool(&mut self, ports: Ports, anchor: usize) {
+        if self.resources.len() < MOST_RESOURCES {
+            let name = self.names.resource(&format!(
+                "Port{}",
+                &ports.to_string()[1..].replace(['$', '%'], "_")
+            ));
+            let pool = self.add(
+                Resource {
+                    name,
+                    units: ports.count(),
+                    ..Resource::default()
+                },
+                anchor,
+            );
+            self.pools
+                .extend(members(ports.0.into()).map(|port| (port, pool)));
+        }
+    }
+
+    /// Some of the units of a pool: the last two of `LSU`'s four are `LSU23`.
+    fn add_part(&mut self, pool: usize, group: Ports) -> usize {
+        let ports = self
+            .pools
+            .iter()
+            .filter(|&(_, &other)| other == pool)
+            .enumerate();
+        let slots: Vec<String> = ports
+            .filter(|&(_, (&port, _))| group.0 >> port & 1 == 1)
+            .map(|(slot, _)| slot.to_string())
+            .collect();
+        let whole = &self.resources[pool].name;
+        let joint = if split_number(whole).1.is_empty() {
+            ""
+        } else {
+            "_"
+        };
+        let name = self
+            .names
+            .fresh(&format!("{whole}{joint}{}", slots.concat()));
+        self.add(
+            Resource {
+                name,
+                units: slots.len() as u32,
+                members: Vec::new(),
+                part_of: Some(pool),
+            },
+            pool,
+        )
+    }
+
     fn ports_in(&self, pool: usize) -> u32 {
         self.pools.values().filter(|&&other| other == pool).count() as u32
     }
@@ -190,7 +274,13 @@ impl Draft<'_, '_> {
     }
 
     /// The resource that is exactly `group`, made if need be and `may_add`, or else the nearest.
-    fn resource_for(&mut self, group: Ports, may_add: bool, held: &[usize]) -> Option<usize> {
+    fn resource_for(
+        &mut self,
+        group: Ports,
+        may_add: bool,
+        held: &[usize],
+        likeness: impl Fn(usize) -> f64,
+    ) -> Option<usize> {
         let ports: Vec<usize> = members(group.0.into())
             .filter_map(|port| self.pools.get(&port).copied())
             .collect();
@@ -200,22 +290,19 @@ impl Draft<'_, '_> {
         let (first, count) = (*ports.first()?, ports.len() as u32);
         let may_add = may_add && self.resources.len() < MOST_RESOURCES - 2;
         if pools.count_ones() == 1 && count < self.resources[first].units {
-            let is_part = |other: &Resource| other.part_of == Some(first) && other.units == count;
-            let name = format!("{}x{count}", self.resources[first].name);
-            let made = self
-                .resources
-                .iter()
-                .position(|other| is_part(other) && other.name.starts_with(&name));
-            if made.is_some() || !may_add {
-                return made.or(Some(first));
-            }
-            let part = Resource {
-                name: self.names.fresh(&name),
-                units: count,
-                members: Vec::new(),
-                part_of: Some(first),
+            let is_free = |&part: &usize| {
+                let Resource { part_of, units, .. } = self.resources[part];
+                (part_of, units) == (Some(first), count)
+                    && !self.parts.contains(&part)
+                    && likeness(part) >= 0.5
             };
-            return Some(self.add(part, first));
+            let part = match (0..self.resources.len()).find(is_free) {
+                Some(part) => part,
+                None if may_add => self.add_part(first, group),
+                None => return Some(first),
+            };
+            self.parts.push(part);
+            return Some(part);
         }
         let all = 0..self.resources.len();
         let preference = |&resource: &usize| {

@@ -1,13 +1,15 @@
 //! What the writes and reads of a target mean in one model.
 
+use std::sync::Arc;
+
 use exegete_model::sched::{
     AccessKind, AccessWords, AdvanceWords, CaseWords, DefinitionWords, UseWords,
 };
-use exegete_tablegen::{Record, Result};
-use rustc_hash::FxHashMap;
+use exegete_tablegen::{Location, Record, Result};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::resources::Resources;
-use super::{Lowering, owner};
+use super::{Lowering, owner, statement};
 
 const MAX_NESTING: usize = 64;
 const MAX_REPEAT: usize = 1024;
@@ -66,11 +68,27 @@ impl<'t, 'a> ModelLowering<'t, 'a> {
         Ok(self.target.pool.list(&accesses))
     }
 
-    pub fn definitions(&mut self) -> Result<u32> {
-        let records = self.own("ProcWriteResources").into_iter();
-        let definitions = records.map(|record| self.definition(record));
-        let definitions = definitions.collect::<Result<Vec<_>>>()?;
-        Ok(self.target.pool.list(&definitions))
+    pub fn definitions(&mut self) -> u32 {
+        let records = self.own("ProcWriteResources");
+        let places: Vec<Location> = records.iter().map(|&record| statement(record)).collect();
+        let is_supported = |(record, _): &(&Record, _)| !record.bit("Unsupported").unwrap_or(true);
+        let key = |place: &Location| (Arc::as_ptr(place.file()), place.range().start);
+        let wanted: FxHashSet<_> = records
+            .iter()
+            .zip(&places)
+            .filter(is_supported)
+            .map(|(_, place)| key(place))
+            .collect();
+        let records = records
+            .iter()
+            .zip(&places)
+            .filter(|(_, place)| wanted.contains(&key(place)))
+            .map(|(&record, _)| record);
+        // As in LLVM, a faulty definition is an error only once an instruction uses it.
+        let definitions: Vec<u32> = records
+            .filter_map(|record| self.definition(record).ok())
+            .collect();
+        self.target.pool.list(&definitions)
     }
 
     fn access(&mut self, record: Record<'a>) -> Result<u32> {

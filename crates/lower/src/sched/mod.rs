@@ -8,7 +8,7 @@ mod resources;
 use std::collections::BTreeSet;
 
 use exegete_model::sched::{ClassWords, CpuWords, ModelWords, PlaceWords, Pool, ScheduleWords};
-use exegete_tablegen::{Record, Records, Result};
+use exegete_tablegen::{Location, Record, Records, Result};
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -107,10 +107,8 @@ impl<'a> Lowering<'a> {
         owned.map(|&(_, record)| record).collect()
     }
 
-    /// The outermost statement that led to `record`.
     fn place(&mut self, record: Record) -> u32 {
-        let location = record.instantiations().pop();
-        let location = location.unwrap_or_else(|| record.location());
+        let location = statement(record);
         let words = PlaceWords {
             file: self.pool.text(&tree_path(location.path())),
             line: location.line() as u32,
@@ -150,6 +148,14 @@ pub fn tree_path(path: &std::path::Path) -> String {
     let is_root = |pair: &[_]| pair[0] == "llvm" && (pair[1] == "lib" || pair[1] == "include");
     let last = parts.len().saturating_sub(1);
     parts[parts.windows(2).rposition(is_root).unwrap_or(last)..].join("/")
+}
+
+/// The outermost statement that led to `record`.
+fn statement(record: Record) -> Location {
+    record
+        .instantiations()
+        .pop()
+        .unwrap_or_else(|| record.location())
 }
 
 fn owner(record: Record) -> Option<Record> {
@@ -230,7 +236,7 @@ fn model_words(mut model: ModelLowering) -> Result<ModelWords> {
         mispredict_penalty: setting("MispredictPenalty", 10)?,
         resources: model.resources.write(model.target)?,
         classes: 0,
-        definitions: model.definitions()?,
+        definitions: model.definitions(),
         idioms: model.target.idioms(record)?,
         place: model.target.place(record),
     })

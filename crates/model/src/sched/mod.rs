@@ -79,7 +79,7 @@ node! {
         resources: List<'a, Resource<'a>>,
         /// Empty for a model that describes no instruction.
         classes: List<'a, Option<Class<'a>>>,
-        /// Also those that no instruction uses.
+        /// Also those that no instruction uses, but not statements that only mark writes as unsupported.
         definitions: List<'a, Definition<'a>>,
         idioms: List<'a, Idiom<'a>>,
         place: Place<'a>,
@@ -172,13 +172,13 @@ node! {
         uops: u32,
         /// As written, so a group has only the cycles that none of its members accounts for.
         uses: List<'a, Use<'a>>,
+        place: Place<'a>,
         /// It is a `SchedWriteRes`: the write and its definition in one record.
         declares_write: bool,
         is_unsupported: bool,
         begins_group: bool,
         ends_group: bool,
         retires_out_of_order: bool,
-        place: Place<'a>,
     }
 }
 
@@ -187,8 +187,8 @@ node! {
     Use, UseWords {
         /// The index in [`Model::resources`].
         resource: u32,
-        acquire: u32,
         release: u32,
+        acquire: u32,
     }
 }
 

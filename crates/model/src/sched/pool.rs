@@ -29,6 +29,12 @@ impl Pool {
         self.intern(words.len(), words.iter().flat_map(|w| w.to_le_bytes()))
     }
 
+    /// The address of a node. Zeros at its end are left out, since they read back all the same.
+    pub(super) fn fields(&mut self, words: &[u32]) -> u32 {
+        let last = words.iter().rposition(|&word| word != 0).unwrap_or(0);
+        self.list(&words[..=last])
+    }
+
     /// The address of this string.
     pub fn text(&mut self, text: &str) -> u32 {
         self.intern(text.len(), text.bytes())
@@ -177,7 +183,7 @@ macro_rules! node {
 
         impl $writer {
             pub fn write(self, pool: &mut $crate::sched::Pool) -> u32 {
-                pool.list(&[$(self.$field),*])
+                pool.fields(&[$(self.$field),*])
             }
         }
 

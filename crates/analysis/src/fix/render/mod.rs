@@ -98,7 +98,9 @@ fn resources(
             edits.replace(count.range(), after.units.to_string());
             changes.push(format!(
                 "{} has {} units, not {}",
-                after.name, after.units, before.units
+                names::bare(model, &after.name),
+                after.units,
+                before.units
             ));
         }
     }

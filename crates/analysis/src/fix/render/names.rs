@@ -49,6 +49,10 @@ impl<'a> Names<'a> {
         name
     }
 
+    pub fn resource(&mut self, bare: &str) -> String {
+        self.fresh(&format!("{}{bare}", self.prefix))
+    }
+
     /// A name for a write that is made for `opcode`.
     pub fn write(&mut self, opcode: &str, suffix: &str) -> String {
         self.fresh(&format!("{}Write{opcode}{suffix}", self.prefix))

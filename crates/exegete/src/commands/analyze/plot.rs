@@ -10,6 +10,9 @@ const SIDE: f64 = 200.0;
 /// Points in one square of this side share a mark, which bounds the size of the page.
 const GRAIN: f64 = 3.0;
 
+/// Larger figures are drawn at this one, so that a few microcoded forms do not squeeze the rest.
+const MOST: f64 = 300.0;
+
 pub struct Plot {
     /// Each tick's distance from the origin, and its value.
     pub ticks: Vec<(i32, f64)>,
@@ -34,7 +37,7 @@ impl Plot {
             .clone()
             .map(|(_, model, measured)| model.max(measured))
             .fold(10.0, f64::max)
-            .min(1e4);
+            .min(MOST);
         // The scale is linear below `knee`, so that zero has a place.
         let knee = if metric == Metric::Rthroughput {
             0.1
@@ -69,7 +72,7 @@ impl Plot {
             };
         }
         let mut ticks = vec![(0, 0.0)];
-        for value in [0.25, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0]
+        for value in [0.25, 1.0, 3.0, 10.0, 30.0, 100.0, MOST]
             .into_iter()
             .filter(|&value| value <= most)
         {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use exegete_cost::Instance;
-use exegete_isa::Isa;
+use exegete_isa::{Arch, Isa};
 use exegete_results::Operand;
 
 use crate::llvm::Llvm;
@@ -32,11 +32,21 @@ impl Instruction {
     }
 }
 
+/// A line without its comment.
+fn code<'a>(line: &'a str, isa: &Isa) -> &'a str {
+    let marker = if isa.arch() == Arch::AArch64 {
+        "//"
+    } else {
+        "#"
+    };
+    line.split(marker).next().unwrap_or("").trim()
+}
+
 pub fn squeezed(text: &str) -> String {
     text.split_whitespace().collect()
 }
 
-/// The files under `folder` whose names start with one of `stems`.
+/// The files under `folder` whose names hold one of `stems`.
 pub fn files(folder: &Path, stems: &[&str]) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
     for entry in fs::read_dir(folder)? {
@@ -62,14 +72,18 @@ pub fn parse(
     let mut lines = BTreeSet::new();
     for file in files {
         let text = fs::read_to_string(file)?;
-        let code = text
-            .lines()
-            .map(|line| line.split("//").next().unwrap_or("").trim());
+        let lines_of_code = text.lines().map(|line| code(line, isa));
+        // After a `vset`, llvm-mca times pseudo-instructions in place of RISC-V's vector instructions.
+        // After a `movprfx`, the assembler refuses most instructions.
         let is_instruction = |line: &&str| {
-            line.starts_with(|c: char| c.is_alphabetic() || c == '{') && !line.ends_with(':')
+            line.starts_with(|c: char| c.is_alphabetic() || c == '{')
+                && !line.ends_with(':')
+                && !line.starts_with("vset")
+                && !line.starts_with("movprfx")
         };
         lines.extend(
-            code.filter(is_instruction)
+            lines_of_code
+                .filter(is_instruction)
                 .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")),
         );
     }
@@ -91,18 +105,21 @@ pub fn parse(
         .arg(input.path())
         .output()?;
     let (mut instructions, mut source): (Vec<Instruction>, _) = (Vec::new(), "");
+    let mut printed = String::new();
     for line in String::from_utf8_lossy(&output.stdout).lines() {
+        if !code(line, isa).is_empty() {
+            printed = squeezed(code(line, isa));
+        }
         if let Some(index) = line
             .strip_prefix("line_")
             .and_then(|rest| rest.strip_suffix(':'))
         {
             source = &lines[index.parse::<usize>()?];
-        } else if let Some((before, inst)) = line.split_once("<MCInst #") {
-            let printed = before.trim_end().trim_end_matches(['#', '/']);
+        } else if let Some((_, inst)) = line.split_once("<MCInst #") {
             instructions.push(Instruction {
                 // A line that stands for several instructions is written once.
                 source: std::mem::take(&mut source).to_owned(),
-                printed: squeezed(printed.split(" # ").next().unwrap_or("")),
+                printed: printed.clone(),
                 opcode: inst
                     .split([' ', '>'])
                     .nth(1)

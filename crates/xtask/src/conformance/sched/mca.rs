@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::fs;
 
 use anyhow::{Context, Result, ensure};
-use exegete_cost::{Scheduler, Unresolved, pressure};
+use exegete_cost::{Hold, Scheduler, Unresolved, pressure};
 use exegete_isa::{Arch, Isa};
 use exegete_model::sched::IdiomKind;
 use rayon::prelude::*;
@@ -55,6 +55,40 @@ pub fn run(llvm: &Llvm, full: bool) -> Result<()> {
     check(llvm, Arch::X86_64, &narrow, &["-mtriple=i686"], full)
 }
 
+pub fn run_aarch64(llvm: &Llvm, full: bool) -> Result<()> {
+    let files = corpus::files(
+        &llvm.source().join("llvm/test/tools/llvm-mca/AArch64"),
+        &[""],
+    )?;
+    check(
+        llvm,
+        Arch::AArch64,
+        &files,
+        &["-mtriple=aarch64", "-mattr=+all,+v8.2a"],
+        full,
+    )
+}
+
+pub fn run_riscv(llvm: &Llvm, full: bool) -> Result<()> {
+    let files = corpus::files(&llvm.source().join("llvm/test/tools/llvm-mca/RISCV"), &[""])?;
+    // Without compression, the opcode does not depend on the CPU.
+    let features = "-mattr=+m,+a,+d,+v,+zfh,+zfa,+zba,+zbb,+zbc,+zbs,+zbkb,+zicond,+zvfh,+zvbb,+zvbc,+zvkg,+zvkned,+zvknhb,-c,-zca";
+    check(
+        llvm,
+        Arch::RiscV64,
+        &files,
+        &["-mtriple=riscv64", features],
+        full,
+    )?;
+    check(
+        llvm,
+        Arch::RiscV32,
+        &files,
+        &["-mtriple=riscv32", features],
+        full,
+    )
+}
+
 fn check(
     llvm: &Llvm,
     arch: Arch,
@@ -70,10 +104,20 @@ fn check(
     let all = corpus::parse(llvm, isa, files, &mc_flags)?;
     ensure!(!all.is_empty(), "llvm-mc parsed no instruction");
     let mut models = HashSet::new();
-    let cpus = schedule
-        .cpus()
-        .iter()
-        .filter(|cpu| !cpu.model().classes().is_empty());
+    let cpus = schedule.cpus().iter().filter(|cpu| {
+        let features = isa.cpu_named(cpu.name()).map(|cpu| cpu.features());
+        let has = |name| {
+            isa.feature_named(name)
+                .zip(features.as_ref())
+                .is_some_and(|(feature, set)| set.contains(feature.id()))
+        };
+        let fits = match arch {
+            Arch::RiscV32 => has("32bit"),
+            Arch::RiscV64 => has("64bit"),
+            _ => true,
+        };
+        fits && !cpu.model().classes().is_empty()
+    });
     let jobs: Vec<_> = cpus
         .map(|cpu| (cpu, models.insert(cpu.model()) || full))
         .collect();
@@ -212,13 +256,19 @@ fn compare(
             }
         };
         let row = exegete_analysis::modelled::row(scheduler, &instance, false);
-        let mut ours: Vec<f64> = [row.uops.as_ref(), row.latency(), row.rthroughput.as_ref()]
-            .iter()
-            .flatten()
-            .map(|figure| figure.value)
-            .collect();
+        // llvm-mca prints an open latency, -1, as unsigned.
+        let figures = [row.uops.as_ref(), row.latency(), row.rthroughput.as_ref()];
+        let mut ours =
+            Vec::from(figures.map(|figure| figure.map_or(u32::MAX.into(), |figure| figure.value)));
         let demands = scheduler.machine.demands(&class.cost().holds);
-        ours.extend(pressure::even(&demands));
+        // llvm-mca counts a resource as busy from cycle 0, even if it is acquired later.
+        let from_zero: Vec<Hold> = class
+            .cost()
+            .holds
+            .iter()
+            .map(|hold| Hold::new(hold.resource, hold.release))
+            .collect();
+        ours.extend(pressure::even(&scheduler.machine.demands(&from_zero)));
         ours.resize(theirs.figures.len().max(ours.len()), 0.0);
         if ours.len() != theirs.figures.len()
             || ours

@@ -7,6 +7,7 @@ mod host;
 mod mca;
 mod patch;
 mod planted;
+mod report;
 
 use anyhow::{Context, Result, ensure};
 use exegete_cost::Scheduler;
@@ -18,7 +19,10 @@ use crate::llvm::Llvm;
 type Part = fn(&Llvm, bool) -> Result<()>;
 
 const PARTS: &[(&str, Part)] = &[
-    ("llvm-mca", mca::run),
+    ("x86", mca::run),
+    ("aarch64", mca::run_aarch64),
+    ("riscv", mca::run_riscv),
+    ("report", report::run),
     ("planted", planted::run),
     ("llvm-exegesis", clusters::run),
     ("patch", patch::run),

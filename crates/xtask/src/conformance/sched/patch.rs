@@ -47,7 +47,8 @@ pub fn run(llvm: &Llvm, full: bool) -> Result<()> {
     Ok(())
 }
 
-fn simulate(cpu: &str, hardware: &Scheduler, random: &mut Rng) -> Results {
+/// Results for `cpu` with the figures of another model.
+pub fn simulate(cpu: &str, hardware: &Scheduler, random: &mut Rng) -> Results {
     let mut rows = modelled::sweep(Isa::x86_64(), hardware);
     renumber_ports(&mut rows, random);
     add_noise(&mut rows, random);
