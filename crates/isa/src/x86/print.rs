@@ -76,10 +76,11 @@ impl<const INTEL: bool> Printer<'_, INTEL> {
         let Some((head, pieces)) = self.pack.template(self.inst.opcode(), INTEL.into()) else {
             return;
         };
-        if !self.inst.prefixes().is_empty() {
-            self.prefixes(out);
+        if (self.inst.prefixes() - Prefixes::REX_W - Prefixes::DATA16).is_empty() {
+            out.span(self.pack.strings(), head);
+        } else {
+            self.prefixed(self.pack.string(head), out);
         }
-        out.span(self.pack.strings(), head);
         for piece in pieces {
             let at = usize::from(piece.operand);
             let value = self.inst.value(at);
@@ -98,7 +99,7 @@ impl<const INTEL: bool> Printer<'_, INTEL> {
     }
 
     #[inline(always)]
-    fn prefixes(self, out: &mut Writer<'_>) {
+    fn prefixed(self, head: &str, out: &mut Writer<'_>) {
         let mut prefixes = self.inst.prefixes();
         if self
             .pack
@@ -114,7 +115,14 @@ impl<const INTEL: bool> Printer<'_, INTEL> {
         out.bytes_if(prefixes.contains(Prefixes::NOTRACK), b"notrack ");
         out.bytes_if(prefixes.contains(Prefixes::REPNE), b"repne ");
         out.bytes_if(prefixes.contains(Prefixes::REP), b"rep ");
+        // LLVM puts `addr32` after the pseudo-prefixes, such as `{evex}`.
+        let pseudo = head
+            .rfind("} ")
+            .filter(|_| head.starts_with('{'))
+            .map_or(0, |end| end + 2);
+        out.str(&head[..pseudo]);
         out.bytes_if(prefixes.contains(Prefixes::ADDR32), b"addr32 ");
+        out.str(&head[pseudo..]);
     }
 
     /// The name of a register, with no `%`; nothing for no register.

@@ -2,15 +2,13 @@
 
 use exegete_model::x86::decoding::{Context, Recipe, SPARE_SLOT};
 use exegete_model::x86::{Bank, Field, Map, Space};
-use exegete_model::{Flags, Opcode, Pack, Reg};
+use exegete_model::{Opcode, Pack, Reg};
 
 use super::modrm::{self, Layout, NO_BASE, NO_INDEX, NO_SIB, RIZ_INDEX};
 use super::prefixes::Head;
 use super::{Window, put_address, put_rest};
 use crate::x86::Engine;
 use crate::{Inst, Prefixes};
-
-const DS: u8 = 3;
 
 impl Engine {
     /// The size of the instruction, or the number of bytes that show it to be invalid.
@@ -56,18 +54,20 @@ impl Engine {
 
         let mut rm = if has_modrm { modrm } else { opcode } & 7 | head.b;
         if head.context.space == Space::Evex && recipe.rm.bank > Bank::Gpr64 as u8 {
-            rm |= head.x << 1 & 16;
+            rm += head.x << 1 & 16;
         }
         let mut is_valid =
             self.put_register(inst, &recipe.reg, modrm >> 3 & 7 | head.r, head.has_rex)
                 & self.put_register(inst, &recipe.rm, rm, head.has_rex)
                 & self.put_register(inst, &recipe.vvvv, head.vvvv, true)
                 & self.put_register(inst, &recipe.mask, head.aaa, true)
+                & (rm < 32)
                 & (head.vvvv & recipe.unused_vvvv == 0);
         let mut shows_address_size = recipe.is_address32 != 0;
         if recipe.memory != SPARE_SLOT {
             let layout = Layout::of(word);
             is_valid &= recipe.needs_sib == 0 || layout.index != NO_SIB;
+            is_valid &= recipe.index_bank == Bank::Gpr64 as u8 || head.x & head.vvvv & 16 == 0;
             let address = self.address(&head, recipe, layout, word);
             shows_address_size |=
                 layout.base != NO_BASE || address[2] != 0 && recipe.index_bank == Bank::Gpr64 as u8;
@@ -81,16 +81,6 @@ impl Engine {
         }
         if head.has(Context::ADDRESS_SIZE) && !shows_address_size {
             inst.prefixes |= Prefixes::ADDR32;
-        }
-        // On an indirect jump or call, the prefix of `ds` means `notrack`.
-        if head.segment == Some(DS)
-            && modrm >= 0xc0
-            && has_modrm
-            && pack
-                .opcode(inst.opcode)
-                .is(Flags::CALL | Flags::INDIRECT_BRANCH)
-        {
-            inst.prefixes |= Prefixes::NOTRACK;
         }
         inst.size = end as u8;
         if is_valid { Ok(end) } else { Err(end) }

@@ -48,6 +48,7 @@ impl Head {
             aaa: 0,
         };
         let (mut rex, mut repeat, mut is_mandatory) = (0, Prefix::None, false);
+        let (mut has_ds, mut other_segment) = (false, None);
         while available > 1 && head.end < MAX_BYTES {
             let (byte, next) = (window.byte(head.end), window.byte(head.end + 1));
             match byte {
@@ -55,8 +56,11 @@ impl Head {
                 0x66 => head.context.bits |= Context::OPERAND_SIZE,
                 0x67 => head.context.bits |= Context::ADDRESS_SIZE,
                 0xf0 => head.prefixes |= Prefixes::LOCK,
-                0x26 | 0x2e | 0x36 | 0x3e => head.segment = Some(byte >> 3 & 3),
-                0x64 | 0x65 => head.segment = Some(byte & 7),
+                0x3e => (head.segment, has_ds) = (Some(3), true),
+                0x26 | 0x2e | 0x36 | 0x64 | 0x65 => {
+                    head.segment = Some(if byte < 0x40 { byte >> 3 & 3 } else { byte & 7 });
+                    other_segment = head.segment;
+                }
                 0xf2 if matches!(next, 0xf0 | 0x86 | 0x87 | 0x90..=0x97) => {
                     head.prefixes |= Prefixes::XACQUIRE
                 }
@@ -86,6 +90,14 @@ impl Head {
             0x8f if first & 0x38 != 0 => head.vex(3, first, second, 8..=10)?,
             0x62 => head.evex(word),
             _ => head.legacy(window, rex, repeat),
+        }
+        // On a near indirect call or jump, the prefix of `ds` means `notrack`.
+        if has_ds
+            && head.context.map == Map::OneByte
+            && matches!(window.word(head.end) & 0x38ff, 0x10ff | 0x20ff)
+        {
+            head.prefixes |= Prefixes::NOTRACK;
+            head.segment = other_segment;
         }
         if !is_mandatory || head.context.map == Map::OneByte {
             head.prefixes.set(Prefixes::REPNE, repeat == Prefix::PF2);

@@ -86,6 +86,13 @@ fn legacy(encoding: &Encoding<'_>) -> Vec<Pattern> {
     if encoding.address_bits == 64 {
         pattern = pattern.clear(Context::ADDRESS_SIZE);
     }
+    // W outweighs `66`, also where no opcode has a W.
+    if encoding.operand_bits == 16 && encoding.map == Map::OneByte {
+        pattern = pattern.clear(Context::W);
+    }
+    if encoding.has(Attributes::PREFIX_ONLY) {
+        pattern = pattern.clear(Context::REX2);
+    }
     match encoding.prefix {
         Prefix::None if !encoding.forbids_prefixes => vec![pattern],
         Prefix::None => {
@@ -139,8 +146,12 @@ fn evex(encoding: &Encoding<'_>) -> Vec<Pattern> {
     if encoding.has(Attributes::NF) {
         pattern.mask &= Context::W | Context::PREFIX;
     }
+    if encoding.address_bits == 32 {
+        let any = Pattern::default().prefix(encoding.prefix);
+        return vec![any.needing(true, Context::ADDRESS_SIZE, 16)];
+    }
     pattern = pattern.with(Context::B, flag(Attributes::EVEX_B));
-    pattern = pattern.needing(encoding.address_bits == 32, Context::ADDRESS_SIZE, 16);
+
     if encoding.has(Attributes::NF) {
         let pattern = pattern.set(Context::NF);
         let prefixes: &[Prefix] = match encoding.prefix {

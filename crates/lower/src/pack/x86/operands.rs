@@ -93,7 +93,9 @@ fn fields(encoding: &Encoding<'_>) -> Result<Vec<Field>> {
         "MRMDestReg" | "MRMDestMem" => vec![rm, Vvvv, Reg],
         "MRMSrcReg" | "MRMSrcMem" => vec![Reg, Vvvv, rm],
         "MRMSrcReg4VOp3" | "MRMSrcMem4VOp3" | "MRMDestMem4VOp3" => return Ok(vec![Reg, rm, Vvvv]),
-        "MRMSrcRegOp4" | "MRMSrcMemOp4" => return Ok(vec![Reg, Vvvv, ImmediateReg, rm]),
+        "MRMSrcRegOp4" | "MRMSrcMemOp4" => {
+            return Ok(vec![Reg, Vvvv, ImmediateReg, rm, ImmediateLow]);
+        }
         _ if encoding.modrm != ModRm::None && form.ends_with(['r', 'm']) => vec![Vvvv, rm],
         _ => Vec::new(),
     };

@@ -79,6 +79,7 @@ const BY_MNEMONIC: &[(&str, &str)] = &[
     ("wrmsrns", "wrmsrns"),
     ("x87", "wait"),
     ("xsave", "xgetbv xsetbv"),
+    ("xsaves", "xsaves*"),
     ("zu", "imulzu setzucc"),
 ];
 
@@ -184,7 +185,8 @@ fn by_encoding(opcode: &Opcode<'_>, encoding: &Encoding<'_>) -> Vec<&'static str
             .iter()
             .any(|operand| operand.field == field as u8)
     };
-    let has_vectors = names(&[Bank::Xmm, Bank::Ymm, Bank::Zmm]);
+    // A conversion from memory to an integer names no vector register.
+    let has_vectors = names(&[Bank::Xmm, Bank::Ymm, Bank::Zmm]) || opcode.mnemonic.starts_with('v');
     let (is_evex, mnemonic) = (encoding.space == Space::Evex, opcode.mnemonic.as_str());
     let rules = [
         (
@@ -196,6 +198,10 @@ fn by_encoding(opcode: &Opcode<'_>, encoding: &Encoding<'_>) -> Vec<&'static str
         ("bmi", mnemonic == "bextr" && encoding.space != Space::Xop),
         ("avx", encoding.space == Space::Vex && has_vectors),
         ("avx512f", is_evex && has_vectors),
+        (
+            "avx512fp16",
+            is_evex && matches!(encoding.map, Map::Map5 | Map::Map6),
+        ),
         // APX is what lets EVEX encode instructions that have no vectors.
         (
             "egpr",
