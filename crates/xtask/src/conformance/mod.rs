@@ -4,7 +4,7 @@ mod aarch64;
 mod coverage;
 pub mod decoders;
 mod exegesis;
-mod isa;
+pub mod isa;
 mod profile;
 mod riscv;
 mod sched;

@@ -65,7 +65,10 @@ fn opcode_line(opcode: Opcode<'_>) -> String {
 fn cpu_line(isa: &Isa, cpu: Cpu<'_>) -> String {
     let features = cpu.features().iter().chain(cpu.tuning().iter());
     let names: std::collections::BTreeSet<_> = features.map(|id| isa.feature(id).name()).collect();
-    format!("cpu {cpu}{}", words(names.into_iter()))
+    format!(
+        "cpu {cpu}{}",
+        words(names.into_iter().filter(|name| !name.is_empty()))
+    )
 }
 
 /// A line's first two words, which name what it describes.

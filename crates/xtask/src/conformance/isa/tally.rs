@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 
 /// How many differences are shown.
-const SHOWN: usize = 400;
+const SHOWN: usize = 40;
 
 #[derive(Default)]
 pub struct Tally {

@@ -67,6 +67,13 @@ pub fn check(isa: &Isa, samples: &[Vec<Sample>]) -> Result<()> {
         let example = || format!("{opcode} needs {extra:?} and not {lacking:?}");
         match (&lacking[..], &extra[..]) {
             ([], []) => tally.agree(),
+            ([], ["mmx" | "avx512f" | "x87" | "sse3" | "sse2"]) => {
+                tally.excuse("also need what their extension builds on", example)
+            }
+            (["sse4.2"], ["crc32"]) | ([], ["sahf"]) => {
+                tally.excuse("have a feature of their own in LLVM", example)
+            }
+            (["nopl"], ["movrs"]) => tally.excuse("are hint NOPs to iced-x86", example),
             _ => tally.differ(example),
         }
     }
