@@ -38,6 +38,8 @@ fn bytes_decode_to_their_opcode_and_text_and_encode_back() {
         ("f00fb10f", "CMPXCHG32rm", "lock cmpxchgl %ecx, (%rdi)"),
         ("3effe0", "JMP64r", "notrack jmpq *%rax"),
         ("678b00", "MOV32rm", "movl (%eax), %eax"),
+        ("66485f", "POP64r", "popq %rdi"),
+        ("c4e3f149c231", "VPERMIL2PDrr_REV", "vpermil2pd $1, %xmm2, %xmm3, %xmm1, %xmm0"),
         ("c8100002", "ENTER", "enter $16, $2"),
         ("d8c1", "ADD_FST0r", "fadd %st(1), %st"),
         ("660f3a0fc108", "PALIGNRrri", "palignr $8, %xmm1, %xmm0"),

@@ -130,6 +130,8 @@ fn features_say_what_a_cpu_can_run() {
     assert_eq!(missing("haswell", "ADDPSrr"), None);
     assert_eq!(missing("haswell", "MULX32rr"), None);
     assert_eq!(missing("sandybridge", "MULX32rr"), Some("bmi2"));
+    assert_eq!(missing("znver5", "VCVTSD2SIZrm_Int"), None);
+    assert_eq!(missing("znver5", "VMINMAXPSZrrib"), Some("avx10.2"));
     assert_eq!(missing("znver5", "PFADDrr"), Some("3dnow"));
     assert_eq!(missing("znver5", "ADD32rr_NF"), Some("egpr"));
     assert_eq!(missing("diamondrapids", "ADD32rr_NF"), None);

@@ -25,6 +25,11 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Print a built-in instruction pack as text
+    Dump {
+        /// x86_64, aarch64, riscv32 or riscv64
+        arch: String,
+    },
     /// Compare exegete with LLVM 22
     Conformance {
         /// The suites to run [default: all]
@@ -54,6 +59,7 @@ enum Task {
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Packs { check } => packs::run(&llvm::Llvm::fetch()?, check),
+        Task::Dump { arch } => packs::dump(&arch),
         Task::Conformance { suites, full } => {
             let llvm = llvm::Llvm::fetch()?;
             run_suites(conformance::SUITES, &suites, |suite| suite(&llvm, full))

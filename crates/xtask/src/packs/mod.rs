@@ -3,13 +3,22 @@
 mod isa;
 mod sched;
 
-use anyhow::{Result, ensure};
+use std::io::Write;
+
+use anyhow::{Context, Result, ensure};
+use exegete_isa::{Arch, Isa};
 
 use crate::llvm::Llvm;
 use crate::workspace;
 
 /// A pack's file name in `crates/packs/data`, and its content.
 type PackFile = (String, Vec<u8>);
+
+pub fn dump(arch: &str) -> Result<()> {
+    let arch = Arch::from_name(arch).with_context(|| format!("{arch} has no pack"))?;
+    let text = Isa::builtin(arch).pack().to_string();
+    Ok(std::io::stdout().write_all(text.as_bytes())?)
+}
 
 pub fn run(llvm: &Llvm, check: bool) -> Result<()> {
     let folder = workspace::root().join("crates/packs/data");

@@ -33,6 +33,7 @@ const BY_MNEMONIC: &[(&str, &str)] = &[
     ),
     ("3dnowa", "pf2iw pfnacc pfpnacc pi2fw pswapd"),
     ("adx", "adcx adox"),
+    ("avx10.2", "vminmax*"),
     ("avx5124fmaps", "v4f*"),
     ("avx5124vnniw", "vp4dp*"),
     ("avx512er", "vexp2* vrcp28* vrsqrt28*"),
