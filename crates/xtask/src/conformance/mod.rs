@@ -5,7 +5,7 @@ mod coverage;
 pub mod decoders;
 mod exegesis;
 pub mod isa;
-mod profile;
+pub mod profile;
 mod riscv;
 mod sched;
 pub mod tablegen;

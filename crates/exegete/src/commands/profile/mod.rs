@@ -1,23 +1,34 @@
-#[derive(clap::Args)]
-pub struct Options {}
+//! `profile convert`, `merge` and `report`, and the same under the flags of BOLT's tools.
 
-pub fn run(_: Options, _: &mut crate::stopwatch::Stopwatch) -> anyhow::Result<()> {
-    anyhow::bail!("not built yet")
+mod bolt_flags;
+mod convert;
+mod heat_map;
+mod merge;
+mod report;
+mod samples;
+
+pub use bolt_flags::{MergeFdataOptions, Perf2boltOptions, merge_fdata, perf2bolt};
+
+use crate::stopwatch::Stopwatch;
+
+/// Convert, merge and inspect perf recordings and BOLT profiles
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(subcommand)]
+    command: Command,
 }
 
-#[derive(clap::Args)]
-pub struct Perf2boltOptions {}
-
-pub fn perf2bolt(_: Perf2boltOptions, _: &mut crate::stopwatch::Stopwatch) -> anyhow::Result<()> {
-    anyhow::bail!("not built yet")
+#[derive(clap::Subcommand)]
+enum Command {
+    Convert(convert::Options),
+    Merge(merge::Options),
+    Report(report::Options),
 }
 
-#[derive(clap::Args)]
-pub struct MergeFdataOptions {}
-
-pub fn merge_fdata(
-    _: MergeFdataOptions,
-    _: &mut crate::stopwatch::Stopwatch,
-) -> anyhow::Result<()> {
-    anyhow::bail!("not built yet")
+pub fn run(options: Options, stopwatch: &mut Stopwatch) -> anyhow::Result<()> {
+    match options.command {
+        Command::Convert(options) => convert::run(options, stopwatch),
+        Command::Merge(options) => merge::run(options, stopwatch),
+        Command::Report(options) => report::run(options, stopwatch),
+    }
 }

@@ -1,0 +1,194 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use exegete_profile::{Architecture, Binary, Loaded, attach, to_yaml};
+
+use super::samples::{Sources, percent};
+use crate::failure::{tell, warn};
+use crate::input;
+use crate::output::Output;
+use crate::stopwatch::Stopwatch;
+
+/// Turn perf recordings into a profile for llvm-bolt
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    sources: Sources,
+    /// Write to FILE instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The output format [default: what the extension of FILE implies, or fdata]
+    #[arg(long, value_enum, ignore_case = true)]
+    format: Option<Format>,
+    /// Accept a binary with no symbol table, and name its functions by address
+    #[arg(long)]
+    allow_stripped: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Fdata,
+    #[value(alias = "yml")]
+    Yaml,
+}
+
+impl Format {
+    pub fn implied_by(path: Option<&Path>) -> Option<Self> {
+        clap::ValueEnum::from_str(path?.extension()?.to_str()?, true).ok()
+    }
+}
+
+/// What `profile convert` and `perf2bolt` both ask for.
+pub struct Job {
+    pub sources: Sources,
+    pub options: exegete_profile::Options,
+    pub outputs: Vec<(Format, Option<PathBuf>)>,
+    pub allow_stripped: bool,
+}
+
+pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
+    let format = options
+        .format
+        .or(Format::implied_by(options.output.as_deref()));
+    let job = Job {
+        options: options.sources.options(),
+        sources: options.sources,
+        outputs: vec![(format.unwrap_or(Format::Fdata), options.output)],
+        allow_stripped: options.allow_stripped,
+    };
+    job.run(stopwatch)
+}
+
+/// Refuses to write over a file that is read, which one misplaced `-o` would do.
+pub fn ensure_apart<'a>(
+    output: Option<&Path>,
+    inputs: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<()> {
+    let real = output
+        .and_then(|path| path.canonicalize().ok())
+        .filter(|path| path.is_file());
+    match inputs
+        .into_iter()
+        .find(|input| real.is_some() && input.canonicalize().ok() == real)
+    {
+        Some(input) => bail!("the output would replace the input {}", input.display()),
+        None => Ok(()),
+    }
+}
+
+impl Job {
+    pub fn run(self, stopwatch: &mut Stopwatch) -> Result<()> {
+        let sources = &self.sources;
+        let mut outputs = Vec::new();
+        for (format, path) in &self.outputs {
+            ensure_apart(
+                path.as_deref(),
+                sources.profiles.iter().chain([&sources.binary]),
+            )?;
+            outputs.push((*format, Output::open(path.as_deref())?));
+        }
+        let file = input::bytes(&sources.binary)?;
+        let binary = sources.parse(&file)?;
+        self.check(&binary)?;
+        stopwatch.lap("read the binary");
+        let loaded = sources.load(
+            &binary,
+            &exegete_profile::Options {
+                translate: true,
+                ..self.options.clone()
+            },
+        )?;
+        stopwatch.lap("count");
+        let wants_yaml = outputs.iter().any(|output| output.0 == Format::Yaml);
+        self.check_profile(&binary, &loaded, wants_yaml)?;
+        // What BAT names is not the code at hand.
+        let is_checked = loaded.has_stored && !binary.has_bat();
+        let attached = (wants_yaml || is_checked).then(|| attach(&binary, &loaded.profile));
+        if let Some(attached) = attached.as_ref().filter(|_| is_checked) {
+            let mut fit = loaded.left_out.clone();
+            fit.add(&attached.fit);
+            sources.ensure_some_fit(&fit)?;
+            if fit.fitting < fit.total() {
+                let share = 100.0 - percent(fit.fitting, fit.total());
+                warn(format_args!(
+                    "{share:.1}% of the profile is in functions that changed or are gone"
+                ));
+            }
+        }
+        for (format, output) in &mut outputs {
+            match attached.as_ref().filter(|_| *format == Format::Yaml) {
+                Some(attached) => {
+                    ensure!(
+                        !attached.functions.is_empty(),
+                        "no function of the profile is in {}",
+                        sources.binary.display()
+                    );
+                    to_yaml(attached, &loaded.profile, &sources.binary)?.write(output)?;
+                }
+                None => loaded.profile.write(output)?,
+            }
+        }
+        outputs
+            .into_iter()
+            .try_for_each(|output| output.1.commit())?;
+        stopwatch.lap("write");
+        summarize(&loaded);
+        Ok(())
+    }
+
+    fn check(&self, binary: &Binary) -> Result<()> {
+        let name = self.sources.binary.display();
+        ensure!(
+            self.allow_stripped || !binary.is_stripped(),
+            "{name} is stripped, and a profile names functions\n  \
+             help: pass the same build with its symbols, or --allow-stripped"
+        );
+        ensure!(
+            binary.has_bat() || !binary.is_bolted(),
+            "{name} was optimized by BOLT without the table that maps it back to its input\n  \
+             help: run llvm-bolt with --enable-bat, or profile the input"
+        );
+        Ok(())
+    }
+
+    fn check_profile(&self, binary: &Binary, loaded: &Loaded, wants_yaml: bool) -> Result<()> {
+        let profile = &loaded.profile;
+        if binary.architecture() == Architecture::RiscV64 {
+            ensure!(!wants_yaml, "RISC-V profiles can be written only as fdata");
+            ensure!(
+                loaded.has_stored || profile.branches().is_empty(),
+                "branch stacks are not supported on RISC-V\n  help: pass --basic"
+            );
+        }
+        if wants_yaml && !profile.accesses().is_empty() {
+            ensure!(
+                profile.header.kind.is_some(),
+                "there are only memory events, which YAML cannot hold\n  help: write fdata"
+            );
+            warn("YAML cannot hold memory events; write fdata to keep them");
+        }
+        Ok(())
+    }
+}
+
+fn summarize(loaded: &Loaded) {
+    let (usage, total) = (&loaded.usage, loaded.usage.total());
+    if total == 0 {
+        return;
+    }
+    let kind = loaded
+        .profile
+        .header
+        .kind
+        .map_or("memory events", |kind| kind.describe());
+    let reason = usage
+        .reasons()
+        .first()
+        .map(|(reason, count)| format!("; {count} are {reason}"));
+    let share = percent(usage.used, total);
+    tell(format_args!(
+        "wrote {kind} from {} of {total} samples ({share:.1}%){}",
+        usage.used,
+        reason.unwrap_or_default()
+    ));
+}

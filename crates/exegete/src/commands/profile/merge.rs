@@ -1,0 +1,183 @@
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use exegete_fdata::{Builder, Format, Header, Profile, Sum, yaml};
+use exegete_profile::Input;
+use rayon::prelude::*;
+
+use super::{convert, samples};
+use crate::failure::warn;
+use crate::output::Output;
+use crate::stopwatch::Stopwatch;
+
+/// Sum fdata profiles, or YAML profiles, of one build
+#[derive(clap::Args)]
+pub struct Options {
+    /// The profiles, or directories of them
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Write to FILE instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+pub enum Merged {
+    Fdata(Profile),
+    Yaml(yaml::Profile),
+}
+
+pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
+    let files = list(&options.files)?;
+    let output = Output::open(options.output.as_deref())?;
+    let merged = merge(&files)?;
+    stopwatch.lap("merge");
+    if convert::Format::implied_by(options.output.as_deref()) == Some(convert::Format::Yaml)
+        && matches!(merged, Merged::Fdata(_))
+    {
+        bail!(
+            "the inputs are fdata, and YAML needs the binary\n  help: run `exegete profile convert BINARY FILE... -o OUT.yaml`"
+        );
+    }
+    merged.write(output)?;
+    stopwatch.lap("write");
+    Ok(())
+}
+
+impl Merged {
+    pub fn write(&self, mut output: Output) -> Result<()> {
+        match self {
+            Merged::Fdata(profile) => profile.write(&mut output)?,
+            Merged::Yaml(profile) => profile.write(&mut output)?,
+        }
+        output.commit()
+    }
+}
+
+/// The files among `paths`, and below those that are directories. Call it before the output is opened.
+pub fn list(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    fn add(path: &Path, is_named: bool, files: &mut Vec<PathBuf>) -> std::io::Result<()> {
+        if !path.is_dir() {
+            files.push(path.to_owned());
+        } else if is_named || !path.is_symlink() {
+            let entries = path.read_dir()?.map(|entry| Ok(entry?.path()));
+            let entries: BTreeSet<PathBuf> = entries.collect::<std::io::Result<_>>()?;
+            entries
+                .iter()
+                .try_for_each(|entry| add(entry, false, files))?;
+        }
+        Ok(())
+    }
+    let mut files = Vec::new();
+    for path in paths {
+        add(path, true, &mut files).with_context(|| format!("cannot read {}", path.display()))?;
+    }
+    Ok(files)
+}
+
+/// The sum of one thread's share of the files.
+#[derive(Default)]
+struct Share {
+    fdata: Sum,
+    /// The name of each fdata file, and its header.
+    headers: Vec<(String, Header)>,
+    /// The sum of the YAML files, and the name of the last.
+    yaml: Option<(yaml::Profile, String)>,
+    empty: Vec<String>,
+}
+
+impl Share {
+    fn add(mut self, input: Input) -> Result<Self> {
+        let name = input.name();
+        let context = || format!("cannot merge {name}");
+        let opened = input.open().with_context(context)?;
+        match opened.format {
+            Format::Empty => self.empty.push(name),
+            Format::Fdata => {
+                let header = self.fdata.read(opened.bytes).with_context(context)?;
+                self.headers.push((name, header));
+            }
+            Format::Yaml => {
+                let profile = opened.read_yaml().with_context(context)?;
+                self.yaml = add_yaml(self.yaml, Some((profile, name)))?;
+            }
+            other => bail!(
+                "{}: it is {other}\n  help: `exegete profile convert` sums those",
+                context()
+            ),
+        }
+        Ok(self)
+    }
+}
+
+type NamedYaml = Option<(yaml::Profile, String)>;
+
+fn add_yaml(sum: NamedYaml, next: NamedYaml) -> Result<NamedYaml> {
+    let Some((next, name)) = next else {
+        return Ok(sum);
+    };
+    let merged = match sum {
+        Some((sum, _)) => sum.merge(next),
+        None => next.normalized(),
+    };
+    Ok(Some((
+        merged.with_context(|| format!("cannot merge {name}"))?,
+        name,
+    )))
+}
+
+pub fn merge(files: &[PathBuf]) -> Result<Merged> {
+    let inputs = samples::inputs(files)?;
+    // One share a thread, as each share parses every distinct line once.
+    let share = inputs.len().div_ceil(rayon::current_num_threads()).max(1);
+    let shares = inputs.into_par_iter().chunks(share).map(|inputs| {
+        let mut share = inputs.into_iter().try_fold(Share::default(), Share::add)?;
+        Ok((std::mem::take(&mut share.fdata).finish(), share))
+    });
+    let (mut parts, mut headers, mut yaml) = (Vec::new(), Vec::new(), None);
+    for result in shares.collect::<Vec<Result<_>>>() {
+        let (part, share) = result?;
+        share
+            .empty
+            .iter()
+            .for_each(|name| warn(format_args!("{name} is empty")));
+        parts.push(part);
+        headers.extend(share.headers);
+        yaml = add_yaml(yaml, share.yaml)?;
+    }
+    if let Some((profile, name)) = yaml {
+        if let Some((other, _)) = headers.first() {
+            bail!(
+                "cannot merge {name}, which is YAML, with {other}, which is fdata\n  help: `exegete profile convert` sums both"
+            );
+        }
+        if profile.header.had_probes {
+            warn("pseudo probes are not kept");
+        }
+        return Ok(Merged::Yaml(profile));
+    }
+    let mut sum = Header::default();
+    for (name, header) in &headers {
+        sum.merge(header)
+            .with_context(|| format!("cannot merge {name}"))?;
+    }
+    if headers
+        .iter()
+        .any(|(_, header)| !header.events.is_empty() && header.events != sum.events)
+    {
+        warn(format_args!(
+            "samples of different events are summed: {}",
+            Vec::from_iter(sum.events.iter().map(String::as_str)).join(" ")
+        ));
+    }
+    let mut builder = Builder::default();
+    parts.iter().try_for_each(|part| builder.add(part))?;
+    let profile = builder.finish();
+    if profile.is_empty() {
+        bail!(
+            "there is nothing to merge: {} files hold no counts",
+            files.len()
+        );
+    }
+    Ok(Merged::Fdata(profile))
+}
