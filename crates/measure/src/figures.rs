@@ -115,10 +115,10 @@ fn spaced(bench: &Bench, chain: &Snippet) -> Result<Trial, Error> {
 }
 
 /// What each helper costs by itself, in this run.
-struct HelperCosts(Vec<(Helper, Reading)>);
+pub(crate) struct HelperCosts(Vec<(Helper, Reading)>);
 
 impl HelperCosts {
-    fn measure<'a>(
+    pub fn measure<'a>(
         bench: &mut Bench,
         plans: impl Iterator<Item = &'a Plan> + Clone,
     ) -> Result<Self, Error> {
@@ -146,7 +146,7 @@ impl HelperCosts {
         Ok(costs)
     }
 
-    fn subtract(&self, total: Estimate, helpers: &[Helper]) -> Reading {
+    pub fn subtract(&self, total: Estimate, helpers: &[Helper]) -> Reading {
         let mut costs = self.0.iter().filter(|(helper, _)| helpers.contains(helper));
         costs.try_fold(total, |rest, &(_, cost)| Ok(rest.minus(cost?)))
     }

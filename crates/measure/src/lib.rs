@@ -20,12 +20,15 @@
 //! # }
 //! ```
 
+pub mod block;
+pub mod counters;
 mod figures;
 pub mod host;
 pub mod lab;
 pub mod plan;
 mod ports;
 mod reduce;
+pub mod repeat;
 mod session;
 mod x86;
 

@@ -7,6 +7,7 @@ use exegete_isa::Opcode;
 use exegete_results::{Clock, Core, Row};
 use exegete_sandbox::Executor;
 
+use crate::counters::Counting;
 use crate::lab::{Lab, Quiet, State};
 use crate::{Error, Planner, Request, figures};
 
@@ -36,7 +37,9 @@ impl Watcher for () {}
 pub struct Session<'a> {
     pub(crate) planner: &'a Planner,
     pub(crate) lab: Lab,
-    executors: Vec<Box<dyn Executor + Send>>,
+    pub(crate) executors: Vec<Box<dyn Executor + Send>>,
+    /// What the executors' counters mean.
+    pub(crate) counting: Counting,
     watcher: &'a dyn Watcher,
     /// The dispatch width and the ports, once they are measured. Set it to keep the port numbers
     /// of an earlier run on this CPU.
@@ -64,6 +67,7 @@ impl<'a> Session<'a> {
             planner,
             lab,
             executors,
+            counting: Counting::default(),
             watcher: &(),
             core: None,
         };
@@ -101,7 +105,12 @@ impl<'a> Session<'a> {
 
     pub fn clock(&self) -> Clock {
         Clock {
-            name: "time-stamp counter".to_owned(),
+            name: if self.executors[0].counts_cycles() {
+                "cycle counter"
+            } else {
+                "time-stamp counter"
+            }
+            .to_owned(),
             step: self.executors[0].clock_step(),
             ticks_per_cycle: crate::reduce::rounded(self.lab.ticks_per_cycle()),
         }
@@ -116,12 +125,14 @@ impl<'a> Session<'a> {
         let mut rows = self.settle("latency and throughput", opcodes, |bench, opcodes| {
             figures::measure(bench, opcodes, request)
         })?;
-        if request.uops || request.ports {
+        let inferred = self.left_to_infer(request);
+        if inferred.uops || inferred.ports {
             let known = self.core.take();
             self.core = self
-                .add_ports(opcodes, &mut rows, request, known.as_ref())?
+                .add_ports(opcodes, &mut rows, &inferred, known.as_ref())?
                 .or(known);
         }
+        self.add_counts(opcodes, &mut rows, request)?;
         if !request.throughput {
             rows.iter_mut()
                 .flatten()

@@ -10,3 +10,6 @@ pub static AARCH64: &[u8] = include_bytes!("../data/aarch64.pack");
 
 /// The instructions of RISC-V, in both widths.
 pub static RISCV: &[u8] = include_bytes!("../data/riscv.pack");
+
+/// The performance events of x86-64 CPUs, by libpfm's names.
+pub static X86_64_COUNTERS: &str = include_str!("../data/x86_64.counters");

@@ -8,7 +8,7 @@ const CURRENT: &str = "\
 mode:            latency
 key:
   instructions:
-    - 'CMP64mi8 RDI i_0x1 %noreg i_0xfffffffffffffff8 %noreg i_0x2'
+    - 'CMP64mi8 RDI i_0x1 %noreg i_0x-8 %noreg i_0x2'
     - 'SETCCr DIL i_0x5'
   config:          ''
   register_initial_values:
@@ -41,6 +41,8 @@ fn a_record_is_written_as_it_was_read() {
         [Operand::Register(String::new()), Operand::Immediate(-8)]
     );
     assert_eq!(written(&benchmarks), CURRENT);
+    let complement = CURRENT.replace("-8", "fffffffffffffff8");
+    assert_eq!(read(&complement).unwrap(), benchmarks);
 }
 
 #[test]

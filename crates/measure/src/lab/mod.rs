@@ -17,6 +17,7 @@ use self::canary::Canary;
 pub use self::canary::Quiet;
 pub use self::estimate::{Estimate, State};
 use self::visit::Visit;
+pub(crate) use self::visit::ticks_per_iteration;
 
 /// The shortest timed span. Longer ones are more often interrupted.
 const SPAN_CYCLES: f64 = 10_000.0;
@@ -111,6 +112,37 @@ impl Lab {
         Ok(readings)
     }
 
+    /// The cycles of `count` new visits, without those that a neighbour disturbed unless all were.
+    pub fn readings(
+        &self,
+        trial: &Trial,
+        count: usize,
+        executor: &mut dyn Executor,
+    ) -> Result<Result<(Vec<f64>, State), Fault>, Error> {
+        let mut visits = Vec::new();
+        for _ in 0..count {
+            match self
+                .visit(std::iter::once(trial), ROUNDS[0], executor)?
+                .remove(0)
+            {
+                Ok(visit) => visits.extend(visit),
+                Err(fault) => return Ok(Err(fault)),
+            }
+        }
+        let quiet = self.quiet();
+        let is_calm = |visit: &Visit| quiet.admits(visit.canary);
+        let state = if visits.iter().any(is_calm) {
+            visits.retain(is_calm);
+            State::Settled
+        } else {
+            State::Open
+        };
+        Ok(Ok((
+            visits.iter().map(|visit| visit.cycles).collect(),
+            state,
+        )))
+    }
+
     /// The canary's median cycles an instruction over `visits` visits, now.
     pub fn canary_speed(&self, visits: usize, executor: &mut dyn Executor) -> Result<f64, Error> {
         let trials = std::iter::repeat_n(&self.yardsticks.canary, visits);
@@ -158,9 +190,11 @@ impl Lab {
             jobs: trials.clone().map(|trial| job(trial, self.span)).collect(),
             rounds,
         })?;
+        let is_counted = executor.counts_cycles();
         let visits: Vec<_> = (trials.zip(outcomes))
             .map(|(trial, outcome)| {
-                outcome.map(|timing| Visit::new(&timing, trial.copies, &self.yardsticks))
+                outcome
+                    .map(|timing| Visit::new(&timing, trial.copies, &self.yardsticks, is_counted))
             })
             .collect();
         let mut notes = self.notes();

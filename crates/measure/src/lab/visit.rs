@@ -23,13 +23,21 @@ pub struct Visit {
 }
 
 impl Visit {
-    /// `None` if interruptions left nothing to work with.
-    pub fn new(timing: &Timing, copies: u32, yardsticks: &Yardsticks) -> Option<Self> {
+    /// `None` if interruptions left nothing to work with. `is_counted`: the ticks are cycles.
+    pub fn new(
+        timing: &Timing,
+        copies: u32,
+        yardsticks: &Yardsticks,
+        is_counted: bool,
+    ) -> Option<Self> {
         let [reference, canary] = timing.yardsticks.as_slice() else {
             return None;
         };
-        let ticks_per_cycle =
-            ticks_per_iteration(reference, TRUSTED)? / f64::from(yardsticks.reference.copies);
+        let ticks_per_cycle = if is_counted {
+            1.0
+        } else {
+            ticks_per_iteration(reference, TRUSTED)? / f64::from(yardsticks.reference.copies)
+        };
         let cycles = |series, rank, copies| {
             Some(ticks_per_iteration(series, rank)? / ticks_per_cycle / f64::from(copies))
         };
@@ -46,7 +54,7 @@ impl Visit {
 
 /// The difference of the two lengths, which cancels the set-up and the reading of the clock.
 /// `rank` chooses the long run, 0 for the fastest.
-fn ticks_per_iteration(series: &Series, rank: usize) -> Option<f64> {
+pub fn ticks_per_iteration(series: &Series, rank: usize) -> Option<f64> {
     let run = |length: usize, rank: usize| {
         let mut ticks: Vec<u64> = series.ticks.iter().map(|round| round[length]).collect();
         (rank < ticks.len()).then(|| *ticks.select_nth_unstable(rank).1)

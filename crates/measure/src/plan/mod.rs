@@ -3,6 +3,7 @@
 //! An [`Architecture`] describes an opcode as a [`Form`] and supplies helper instructions. The
 //! choice of chains and streams is the same for every architecture.
 
+mod configurations;
 mod draft;
 mod form;
 mod latency;
@@ -14,6 +15,8 @@ use exegete_isa::{FeatureSet, Inst, Isa, Opcode, Reg};
 use exegete_results::{PathKind, Status};
 use exegete_sandbox::Program;
 
+pub use self::configurations::Configuration;
+pub(crate) use self::configurations::Vary;
 pub(crate) use self::draft::Draft;
 pub(crate) use self::form::{Access, Form, Reach, Role, Slot};
 pub use self::form::{File, Value, View};
@@ -24,7 +27,7 @@ use crate::lab::{Trial, Yardsticks};
 use crate::{Error, x86};
 
 /// What is particular to one architecture.
-pub(crate) trait Architecture: Send + Sync {
+pub(crate) trait Architecture: crate::block::Stage + Vary + Send + Sync {
     fn template(&self, opcode: Opcode<'static>) -> Result<Template, Refusal>;
 
     /// The operands of any opcode, even one that cannot run.

@@ -10,15 +10,41 @@ use crate::Error;
 use crate::plan::{Definition, File, Snippet, Step, Value, View};
 
 const CALLER_STACK: u64 = HARNESS.start;
+const COUNT: u64 = HARNESS.start + 8;
 const CONSTANTS: u64 = HARNESS.start + 64;
 const NOT_ZERO: i64 = 5;
 const NOP: u8 = 0x90;
 
+/// Where the loop counts its iterations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Counter {
+    Register(u8),
+    /// For code that leaves no register free.
+    Memory,
+}
+
 impl X86 {
     pub(super) fn program(&self, snippet: &Snippet) -> Result<Program, Error> {
+        self.framed(snippet, Counter::Register(R15), |code| {
+            let top = code.len();
+            self.append_steps(&snippet.unit, code)?;
+            let unit = top..code.len();
+            (1..snippet.units).for_each(|_| code.extend_from_within(unit.clone()));
+            Ok(())
+        })
+    }
+
+    /// The function that sets `snippet` up and loops over what `body` appends, then its tail.
+    pub(super) fn framed(
+        &self,
+        snippet: &Snippet,
+        counter: Counter,
+        body: impl FnOnce(&mut Vec<u8>) -> Result<(), Error>,
+    ) -> Result<Program, Error> {
         let missing = || Error::Architecture(self.isa.arch());
         let mut constants = Vec::new();
         let mut code = Vec::with_capacity(2048);
+        self.append(&self.entry(counter).ok_or_else(missing)?, &mut code)?;
         self.append(
             &self.set_up(snippet, &mut constants).ok_or_else(missing)?,
             &mut code,
@@ -27,17 +53,12 @@ impl X86 {
         code.resize(code.len().next_multiple_of(CODE_ALIGNMENT), NOP);
 
         let top = code.len();
-        for step in &snippet.unit {
-            match step {
-                Step::Inst(inst) => self.append(std::slice::from_ref(inst), &mut code)?,
-                Step::Padding(bytes) => code.resize(code.len() + usize::from(*bytes), NOP),
-            }
-        }
-        let unit = top..code.len();
-        (1..snippet.units).for_each(|_| code.extend_from_within(unit.clone()));
+        body(&mut code)?;
         self.append(&snippet.tail, &mut code)?;
 
-        let (count, mut back) = self.loop_end(snippet.keeps_flags).ok_or_else(missing)?;
+        let (count, mut back) = self
+            .loop_end(counter, snippet.keeps_flags)
+            .ok_or_else(missing)?;
         self.append(&count, &mut code)?;
         back.set(0, top as i64 - (code.len() + self.length(&back)?) as i64);
         self.append(&[back], &mut code)?;
@@ -59,13 +80,38 @@ impl X86 {
         })
     }
 
+    /// The set-up of `snippet`, `body` and a return: code to read, not to run.
+    pub(super) fn excerpt(&self, snippet: &Snippet, body: &[u8]) -> Result<Vec<u8>, Error> {
+        let parts = self.set_up(snippet, &mut Vec::new()).zip(self.op("RET64"));
+        let (set_up, ret) = parts.ok_or(Error::Architecture(self.isa.arch()))?;
+        let mut code = Vec::new();
+        self.append(&set_up, &mut code)?;
+        code.extend_from_slice(body);
+        self.append(&[ret], &mut code)?;
+        Ok(code)
+    }
+
+    pub(super) fn append_steps(&self, steps: &[Step], code: &mut Vec<u8>) -> Result<(), Error> {
+        for step in steps {
+            match step {
+                Step::Inst(inst) => self.append(std::slice::from_ref(inst), code)?,
+                Step::Padding(bytes) => code.resize(code.len() + usize::from(*bytes), NOP),
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn set_flags(&self, flags: u64) -> Option<[Inst; 2]> {
+        Some([self.op("PUSH64i32")?.with(flags as i64), self.op("POPF64")?])
+    }
+
     pub(super) fn length(&self, inst: &Inst) -> Result<usize, Error> {
         let mut bytes = Vec::new();
         self.append(std::slice::from_ref(inst), &mut bytes)?;
         Ok(bytes.len())
     }
 
-    fn append(&self, instructions: &[Inst], code: &mut Vec<u8>) -> Result<(), Error> {
+    pub(super) fn append(&self, instructions: &[Inst], code: &mut Vec<u8>) -> Result<(), Error> {
         instructions.iter().try_for_each(|inst| {
             let opcode = self.isa.opcode(inst.opcode()).name();
             self.isa
@@ -74,17 +120,35 @@ impl X86 {
         })
     }
 
-    fn set_up(&self, snippet: &Snippet, constants: &mut Vec<[u8; 64]>) -> Option<Vec<Inst>> {
-        let (stack, counter) = (self.gpr(RSP, 8), self.gpr(R15, 8));
-        let mut code = vec![
-            self.op("MOV64mr")?
-                .with_all(absolute(CALLER_STACK))
-                .with(stack),
+    /// Switches stacks, and takes the number of iterations.
+    fn entry(&self, counter: Counter) -> Option<[Inst; 4]> {
+        let (stack, argument) = (self.gpr(RSP, 8), self.gpr(RDI, 8));
+        let store = |address, register| {
+            Some(
+                self.op("MOV64mr")?
+                    .with_all(absolute(address))
+                    .with(register),
+            )
+        };
+        Some([
+            store(CALLER_STACK, stack)?,
             self.op("MOV64ri32")?
                 .with(stack)
                 .with(values::STACK_POINTER as i64),
-            self.op("MOV64rr")?.with(counter).with(self.gpr(RDI, 8)),
-        ];
+            match counter {
+                Counter::Register(number) => {
+                    self.op("MOV64rr")?.with(self.gpr(number, 8)).with(argument)
+                }
+                Counter::Memory => store(COUNT, argument)?,
+            },
+            // The number is positive, so this clears every flag that a condition tests, but parity.
+            self.op("TEST64rr")?.with(argument).with(argument),
+        ])
+    }
+
+    /// Only the prologue may change the flags.
+    fn set_up(&self, snippet: &Snippet, constants: &mut Vec<[u8; 64]>) -> Option<Vec<Inst>> {
+        let mut code = Vec::new();
         if snippet
             .definitions
             .iter()
@@ -103,8 +167,6 @@ impl X86 {
         for definition in &snippet.definitions {
             code.push(self.define(definition, needs_vex, constants)?);
         }
-        // The counter is positive, so this clears every flag that a condition tests, but parity.
-        code.push(self.op("TEST64rr")?.with(counter).with(counter));
         code.extend_from_slice(&snippet.prologue);
         Some(code)
     }
@@ -118,8 +180,8 @@ impl X86 {
         let Definition {
             register, value, ..
         } = *definition;
-        let name = match (register.file, register.bytes, value) {
-            (File::Integer, _, Value::Bits(bits)) => {
+        let name = match (register.file, value) {
+            (File::Integer, Value::Bits(bits)) => {
                 return Some(
                     self.op_on("MOV64ri", &[register.with_bytes(8)])?
                         .with(bits as i64),
@@ -128,13 +190,7 @@ impl X86 {
             (File::Mask, ..) => {
                 return self.all_ones(register.with_bytes(8), View::new(File::Mask, 0, 8));
             }
-            (File::Mmx, ..) => "MMX_MOVQ64rm",
-            (_, 16, _) if register.number > 15 => "VMOVUPSZ128rm",
-            (_, 32, _) if register.number > 15 => "VMOVUPSZ256rm",
-            (_, 16, _) if needs_vex => "VMOVUPSrm",
-            (_, 16, _) => "MOVUPSrm",
-            (_, 32, _) => "VMOVUPSYrm",
-            _ => "VMOVUPSZrm",
+            _ => load_opcode(register, needs_vex),
         };
         let load = self
             .op_on(name, &[register])
@@ -143,11 +199,18 @@ impl X86 {
     }
 
     /// What counts an iteration, and the branch back, whose first operand is still to be set.
-    fn loop_end(&self, keeps_flags: bool) -> Option<(Vec<Inst>, Inst)> {
-        let (counter, rcx) = (self.gpr(R15, 8), self.gpr(RCX, 8));
+    fn loop_end(&self, counter: Counter, keeps_flags: bool) -> Option<(Vec<Inst>, Inst)> {
+        let unless_zero = self.op("JCC_4")?.with(0).with(NOT_ZERO);
+        let Counter::Register(number) = counter else {
+            return Some((
+                vec![self.op("DEC64m")?.with_all(absolute(COUNT))],
+                unless_zero,
+            ));
+        };
+        let (counter, rcx) = (self.gpr(number, 8), self.gpr(RCX, 8));
         if !keeps_flags {
             let count = self.op("DEC64r")?.with(counter).with(counter);
-            return Some((vec![count], self.op("JCC_4")?.with(0).with(NOT_ZERO)));
+            return Some((vec![count], unless_zero));
         }
         // Only `rcx` can be tested without touching the flags.
         let swap = self
@@ -187,13 +250,31 @@ pub(super) fn absolute(address: u64) -> Address {
     Address::new(Reg::NONE, address as i64)
 }
 
-/// The address of 64 bytes that hold `value`.
-fn constant(constants: &mut Vec<[u8; 64]>, value: Value) -> Address {
-    let bytes: [u8; 64] = std::array::from_fn(|at| match value {
+/// The opcode that loads a register which is no integer.
+pub(super) fn load_opcode(register: View, needs_vex: bool) -> &'static str {
+    match (register.file, register.bytes) {
+        (File::Mask, _) => "KMOVQkm",
+        (File::Mmx, _) => "MMX_MOVQ64rm",
+        (_, 16) if register.number > 15 => "VMOVUPSZ128rm",
+        (_, 32) if register.number > 15 => "VMOVUPSZ256rm",
+        (_, 16) if needs_vex => "VMOVUPSrm",
+        (_, 16) => "MOVUPSrm",
+        (_, 32) => "VMOVUPSYrm",
+        _ => "VMOVUPSZrm",
+    }
+}
+
+pub(super) fn bytes_of(value: Value) -> [u8; 64] {
+    std::array::from_fn(|at| match value {
         Value::Bits(bits) => bits.to_le_bytes()[at % 8],
         Value::Indices(lane) if at % usize::from(lane) == 0 => at as u8 / lane,
         Value::Indices(_) => 0,
-    });
+    })
+}
+
+/// The address of 64 bytes that hold `value`.
+fn constant(constants: &mut Vec<[u8; 64]>, value: Value) -> Address {
+    let bytes = bytes_of(value);
     let index = constants
         .iter()
         .position(|known| *known == bytes)

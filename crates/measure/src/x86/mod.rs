@@ -1,5 +1,6 @@
 //! What planning needs to know of x86-64.
 
+mod block;
 mod branch;
 mod bridge;
 mod form;
@@ -8,6 +9,7 @@ mod names;
 mod refusal;
 mod special;
 mod values;
+mod vary;
 mod x87;
 
 use exegete_isa::x86::{Address, Space};
@@ -35,6 +37,8 @@ pub(crate) struct X86 {
     isa: &'static Isa,
     features: FeatureSet,
     names: Names,
+    /// Bit `n` is set if snippets may use vector register `n`.
+    vectors: u32,
 }
 
 impl X86 {
@@ -44,6 +48,7 @@ impl X86 {
             isa,
             features,
             names: Names::new(isa)?,
+            vectors: u32::MAX,
         })
     }
 
@@ -91,7 +96,7 @@ impl Architecture for X86 {
     fn usable_registers(&self) -> [u32; File::COUNT] {
         let mut usable = [0; File::COUNT];
         usable[File::Integer as usize] = 0xffff & !(1 << RSP | 1 << R15);
-        usable[File::Vector as usize] = u32::MAX;
+        usable[File::Vector as usize] = self.vectors;
         usable[File::Mask as usize] = 0xff;
         usable[File::Mmx as usize] = 0xff;
         usable

@@ -59,6 +59,16 @@ fn effect(opcode: Opcode) -> Effect {
     }
 }
 
+/// By how much an instruction deepens the stack.
+pub(super) fn pushes(opcode: Opcode) -> i32 {
+    match effect(opcode) {
+        Effect::Reads { pops } => -(pops as i32),
+        Effect::Pushes | Effect::Splits => 1,
+        Effect::UpdatesAndPops => -1,
+        Effect::UpdatesTop | Effect::UpdatesOperand => 0,
+    }
+}
+
 impl X86 {
     pub(super) fn plan_x87(&self, opcode: Opcode<'static>) -> Option<Plan> {
         let stack: Vec<_> = (0..8)

@@ -74,6 +74,9 @@ pub struct Measurement {
 /// The key of the number of µops.
 pub const UOPS: &str = "NumMicroOps";
 
+/// A port's counter that stays below this for an instruction saw only the code around it.
+pub const STRAY_UOPS: f64 = 0.05;
+
 /// Remarks in a benchmark's `info`, for what llvm-exegesis's format has no field.
 pub mod remark {
     pub const SEPARATOR: &str = "; ";
@@ -96,7 +99,7 @@ impl Instruction {
     fn parse(text: &str) -> Option<Self> {
         let operand = |word: &str| match word.strip_prefix(INTEGER_PREFIX) {
             Some(digits) => Some(Operand::Immediate(
-                u64::from_str_radix(digits, 16).ok()? as i64
+                i128::from_str_radix(digits, 16).ok()? as i64
             )),
             None if word == NO_REGISTER => Some(Operand::Register(String::new())),
             None => Some(Operand::Register(word.to_owned())),
@@ -113,6 +116,10 @@ impl fmt::Display for Instruction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.opcode)?;
         self.operands.iter().try_for_each(|operand| match operand {
+            // LLVM writes the two's complement, and cannot read it. It reads this.
+            Operand::Immediate(value @ ..0) => {
+                write!(f, " {INTEGER_PREFIX}-{:x}", value.unsigned_abs())
+            }
             Operand::Immediate(value) => write!(f, " {INTEGER_PREFIX}{value:x}"),
             Operand::Register(name) if name.is_empty() => write!(f, " {NO_REGISTER}"),
             Operand::Register(name) => write!(f, " {name}"),

@@ -1,10 +1,7 @@
 //! What a benchmark says of its first instruction.
 
-use super::{Benchmark, Measurement, Mode, UOPS, remark};
+use super::{Benchmark, Measurement, Mode, STRAY_UOPS, UOPS, remark};
 use crate::{Figure, Path, PortUse, Ports, Row, Source, Status};
-
-/// A counter that stays below this for an instruction saw only the code around the snippet.
-const STRAY_UOPS: f64 = 0.05;
 
 impl Benchmark {
     /// A row with its one kind of figure, and without `asm` and `hex`.

@@ -1,5 +1,6 @@
 //! Regenerates the committed packs.
 
+mod counters;
 mod isa;
 mod sched;
 
@@ -23,7 +24,11 @@ pub fn dump(arch: &str) -> Result<()> {
 pub fn run(llvm: &Llvm, check: bool) -> Result<()> {
     let folder = workspace::root().join("crates/packs/data");
     std::fs::create_dir_all(&folder)?;
-    for (name, bytes) in isa::lower(llvm)?.into_iter().chain(sched::lower(llvm)?) {
+    for (name, bytes) in isa::lower(llvm)?
+        .into_iter()
+        .chain(sched::lower(llvm)?)
+        .chain([counters::lower(llvm)?])
+    {
         let path = folder.join(&name);
         let is_current = std::fs::read(&path).is_ok_and(|committed| committed == bytes);
         ensure!(

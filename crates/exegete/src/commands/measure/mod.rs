@@ -1,16 +1,25 @@
 //! `exegete measure`.
 
 mod listing;
-mod progress;
+pub mod object;
+mod own_code;
+pub mod progress;
 pub mod saving;
+pub mod source;
 pub mod sweep;
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
 use anyhow::Result;
-use exegete_measure::Request;
+use exegete_isa::Opcode;
+use exegete_measure::counters::Counting;
+use exegete_measure::plan::Goal;
+use exegete_measure::{Planner, Request};
 
+use self::object::Dump;
 use self::saving::Destination;
+use self::source::SourceOptions;
 use self::sweep::Setup;
 use crate::failure::Usage;
 use crate::output::OutputOptions;
@@ -18,15 +27,17 @@ use crate::patterns;
 use crate::stopwatch::Stopwatch;
 use crate::target::TargetOptions;
 
-/// Time instruction forms on this CPU
+/// Time instruction forms, or your own code, on this CPU
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  exegete measure\n  exegete measure imul 'VPSHUFB*' --what latency,throughput,ports"
+    after_help = "Examples:\n  exegete measure\n  exegete measure imul 'VPSHUFB*' --what latency,throughput,ports\n  exegete measure --asm 'imul %rbx, %rax; add (%rdi), %rax'"
 )]
 pub struct Options {
     /// An opcode (IMUL64rr), a glob (VPSHUFB*) or a mnemonic (imul) [default: all]
-    #[arg(value_name = "PATTERN")]
+    #[arg(value_name = "PATTERN", conflicts_with = "source")]
     patterns: Vec<String>,
+    #[command(flatten)]
+    source: SourceOptions,
     /// The figures to measure [default: latency,throughput]
     #[arg(long, value_enum, value_delimiter = ',', ignore_case = true)]
     what: Vec<What>,
@@ -37,14 +48,20 @@ pub struct Options {
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// Go on with a run that was interrupted
-    #[arg(long)]
+    #[arg(long, conflicts_with = "source")]
     resume: bool,
     /// Print the latency from each input to each output
-    #[arg(long)]
+    #[arg(long, conflicts_with = "source")]
     paths: bool,
     /// Print each snippet, with its set-up and its reason, and measure nothing
-    #[arg(long, conflicts_with_all = ["resume", "paths", "format"])]
+    #[arg(long, conflicts_with_all = ["resume", "paths", "format", "source", "dump_object_to_disk"])]
     show_snippets: bool,
+    /// Write the measured code to FILE, as an ELF object
+    #[arg(long, value_name = "FILE")]
+    dump_object_to_disk: Option<PathBuf>,
+    /// Infer every figure from time, even if the machine has hardware counters
+    #[arg(long)]
+    no_counters: bool,
     #[command(flatten)]
     output: OutputOptions,
     #[command(flatten)]
@@ -78,10 +95,22 @@ pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
     if options.resume && !runs_code {
         return Err(Usage("--resume needs the measure phase".to_owned()).into());
     }
-    let setup = Setup::new(&options.target, runs_code)?;
+    if options.dump_object_to_disk.is_some() && options.phase < Phase::AssembleMeasuredCode {
+        return Err(Usage(
+            "--dump-object-to-disk needs the phase assemble-measured-code or measure".to_owned(),
+        )
+        .into());
+    }
+    let mut setup = Setup::new(&options.target, runs_code)?;
+    if options.no_counters {
+        setup.counting = Counting::default();
+    }
+    let mut request = request(&options.what, &options.target);
+    if let Some(source) = options.source.read()? {
+        return own_code::run(&source, &options, &setup, &request, stopwatch);
+    }
     let isa = setup.planner.isa();
     let mut opcodes = patterns::opcodes(isa, &options.patterns)?;
-    let mut request = request(&options.what, &options.target);
     if options.show_snippets {
         let mut out = options.output.open()?;
         opcodes
@@ -106,6 +135,9 @@ pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
             opcodes = sweep::resumed_opcodes(earlier, isa);
         }
     }
+    if let Some(path) = &options.dump_object_to_disk {
+        dump(Dump::open(path)?, &setup.planner, &opcodes, &request)?;
+    }
     stopwatch.lap("start");
     let results = match options.phase {
         Phase::Measure => setup.measure(&opcodes, &request, options.jobs, earlier)?,
@@ -115,6 +147,32 @@ pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
     let saved = destination.save(&results);
     stopwatch.lap("write");
     saved
+}
+
+/// Gives each experiment a function, such as `IMUL64rr.latency.src1.dst`.
+fn dump(
+    mut dump: Dump,
+    planner: &Planner,
+    opcodes: &[Opcode<'static>],
+    request: &Request,
+) -> Result<()> {
+    for &opcode in opcodes {
+        let experiments = planner
+            .plan(opcode)
+            .into_iter()
+            .flat_map(|plan| plan.experiments);
+        for experiment in experiments.filter(|experiment| request.wants(experiment.goal)) {
+            let name = match experiment.goal {
+                Goal::Latency { from, to, .. } => format!("{opcode}.latency.{from}.{to}"),
+                Goal::Throughput => format!("{opcode}.throughput"),
+            };
+            // The opcode's row says why its code cannot be built.
+            if let Ok(trial) = planner.trial(&experiment.snippet) {
+                dump.add(&name, &trial.program);
+            }
+        }
+    }
+    dump.commit()
 }
 
 fn request(what: &[What], target: &TargetOptions) -> Request {

@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use exegete_isa::{Isa, Opcode};
+use exegete_measure::counters::Counting;
 use exegete_measure::host::{self, Cores};
 use exegete_measure::{Planner, Request, Session};
 use exegete_results::{FORMAT, Host, Method, Results, Row};
@@ -24,7 +25,7 @@ const MOST_JOBS: usize = 8;
 /// Testing whether cores disturb each other takes as long as measuring this many opcodes.
 const OPCODES_A_JOB: usize = 200;
 
-const METHOD: &str = "Each figure is the difference of a short and a long run, divided by that of an interleaved \
+pub const METHOD: &str = "Each figure is the difference of a short and a long run, divided by that of an interleaved \
     chain of one-cycle adds. It counts once separate visits agree while a canary shows the core undisturbed.";
 
 /// A planner, and the CPU that it plans for.
@@ -32,6 +33,7 @@ pub struct Setup {
     pub planner: Planner,
     pub host: Host,
     pub cores: Cores,
+    pub counting: Counting,
 }
 
 impl Setup {
@@ -74,6 +76,11 @@ impl Setup {
         }
         let planner = Planner::named(isa, &host.features)?;
         Ok(Self {
+            counting: if runs_code {
+                Counting::of_host(&host)
+            } else {
+                Counting::default()
+            },
             planner,
             host,
             cores,
@@ -83,6 +90,7 @@ impl Setup {
     /// A session on up to `jobs` cores.
     pub fn session(&self, jobs: usize) -> Result<Session<'_>> {
         Ok(Session::new(&self.planner, self.workers(jobs)?)?
+            .with_counting(&self.counting)
             .expecting_width(host::least_width(&self.host)))
     }
 
@@ -91,7 +99,11 @@ impl Setup {
             // This path still works if the file has been replaced or deleted since it started.
             let mut command = Command::new("/proc/self/exe");
             command.arg(WORKER);
-            Ok(Box::new(Sandbox::start(command, core)?))
+            Ok(Box::new(Sandbox::counting(
+                command,
+                core,
+                self.counting.counters.clone(),
+            )?))
         };
         self.cores.numbers.iter().take(jobs).map(start).collect()
     }
@@ -118,9 +130,7 @@ impl Setup {
             .collect();
 
         let progress = Progress::start()?;
-        let jobs = jobs
-            .map_or(MOST_JOBS, NonZeroUsize::get)
-            .min(1 + missing.len() / OPCODES_A_JOB);
+        let jobs = jobs_for(missing.len(), jobs);
         let mut results = self.empty_results(request);
         let mut workers = self.workers(jobs)?;
         let hidden = host::hidden_features(&self.planner, opcodes, &mut *workers[0])?;
@@ -131,6 +141,7 @@ impl Setup {
         let planner = Planner::named(self.planner.isa(), &results.host.features)?;
         let mut session = Session::new(&planner, workers)?
             .expecting_width(host::least_width(&self.host))
+            .with_counting(&self.counting)
             .watched_by(&progress);
         session.core = earlier.core.clone();
         let mut measured = session.measure(&missing, request)?.into_iter();
@@ -188,6 +199,12 @@ impl Setup {
             ..Results::default()
         }
     }
+}
+
+/// The cores worth using for so many opcodes.
+pub fn jobs_for(opcodes: usize, most: Option<NonZeroUsize>) -> usize {
+    most.map_or(MOST_JOBS, NonZeroUsize::get)
+        .min(1 + opcodes / OPCODES_A_JOB)
 }
 
 fn figure_names(request: &Request) -> Vec<String> {

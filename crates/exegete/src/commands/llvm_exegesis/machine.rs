@@ -1,0 +1,174 @@
+//! The CPU that the flags name, and the host that runs the code.
+
+use std::io::Write;
+
+use anyhow::{Context, Result, bail};
+use exegete_isa::{Arch, Feature, FeatureSet, Isa, Opcode};
+use exegete_measure::counters::{Counting, explain};
+use exegete_measure::host::Cores;
+use exegete_measure::{Planner, Session};
+
+use super::Options;
+use crate::commands::measure::Phase;
+use crate::commands::measure::sweep::Setup;
+use crate::failure::{Usage, warn};
+use crate::output::Output;
+use crate::suggest;
+use crate::target::{TargetOptions, cpu_named};
+
+const HOST_TRIPLE: &str = "x86_64-unknown-linux-gnu";
+
+pub struct Machine {
+    /// Its planner has the host's features if code is to run, and else the named CPU's.
+    pub setup: Setup,
+    pub cpu: String,
+    pub triple: String,
+    /// Those of the named CPU, after `--mattr`.
+    pub features: FeatureSet,
+    keeps_to_low_vectors: bool,
+}
+
+fn arch(options: &Options) -> Result<Arch> {
+    let triple = options.mtriple.as_deref().unwrap_or(HOST_TRIPLE);
+    let name = triple.split('-').next().unwrap_or_default();
+    Ok(Arch::from_name(name).ok_or_else(|| {
+        Usage(format!(
+            "exegete knows no architecture `{name}`, which --mtriple names"
+        ))
+    })?)
+}
+
+pub fn list_cpus(options: &Options) -> Result<()> {
+    let mut out = Output::open(None)?;
+    for cpu in Isa::builtin(arch(options)?).cpus() {
+        writeln!(out, "{}", cpu.name())?;
+    }
+    out.commit()
+}
+
+/// As LLVM prints it: with the vendor, which people leave out.
+fn normalized(triple: &str) -> String {
+    match triple.split('-').collect::<Vec<_>>()[..] {
+        [arch, system @ ("linux" | "windows"), ref rest @ ..] => {
+            [&[arch, "unknown", system], rest].concat().join("-")
+        }
+        _ => triple.to_owned(),
+    }
+}
+
+impl Machine {
+    pub fn new(options: &Options) -> Result<Self> {
+        let runs_code = options.benchmark_phase == Phase::Measure;
+        let target = TargetOptions {
+            target: Some(arch(options)?),
+            ..TargetOptions::default()
+        };
+        let mut setup = Setup::new(&target, runs_code)?;
+        let isa = setup.planner.isa();
+        let name = options
+            .mcpu
+            .as_deref()
+            .filter(|name| !["", "native", &setup.host.cpu].contains(name));
+        let named = name.map(|name| cpu_named(isa, name)).transpose()?;
+        let mut features = named.map_or(setup.planner.features(), |cpu| cpu.features());
+        for change in options.mattr.iter().filter(|change| !change.is_empty()) {
+            let name = change.trim_start_matches(['+', '-']);
+            let feature = isa.feature_named(name).ok_or_else(|| {
+                let help = suggest::help(name, isa.features().map(Feature::name));
+                Usage(format!("--mattr names no feature {name}{help}"))
+            })?;
+            if change.starts_with('-') {
+                features.disable(feature);
+            } else {
+                features.enable(feature);
+            }
+        }
+        if runs_code {
+            if let Some(cpu) = named.filter(|_| !options.use_dummy_perf_counters) {
+                warn(format_args!(
+                    "the benchmarks will say {}, and are measured on this {}",
+                    cpu.name(),
+                    setup.host.cpu
+                ));
+            }
+            prepare_to_run(&mut setup, options)?;
+        } else {
+            setup.planner = Planner::new(isa, features)?;
+        }
+        if options.x86_disable_upper_sse_registers {
+            setup.planner.keep_to_low_vectors();
+        }
+        Ok(Self {
+            cpu: named.map_or(&*setup.host.cpu, |cpu| cpu.name()).to_owned(),
+            triple: normalized(options.mtriple.as_deref().unwrap_or(HOST_TRIPLE)),
+            setup,
+            features,
+            keeps_to_low_vectors: options.x86_disable_upper_sse_registers,
+        })
+    }
+
+    pub fn isa(&self) -> &'static Isa {
+        self.setup.planner.isa()
+    }
+
+    /// A planner that has the features of `opcode`, if the usual one lacks some.
+    pub fn planner_for(&self, opcode: Opcode) -> Result<Option<Planner>> {
+        let mut features = self.setup.planner.features();
+        if opcode.runs_with(&features) {
+            return Ok(None);
+        }
+        opcode
+            .features()
+            .for_each(|feature| features.enable(feature));
+        let mut planner = Planner::new(self.isa(), features)?;
+        if self.keeps_to_low_vectors {
+            planner.keep_to_low_vectors();
+        }
+        Ok(Some(planner))
+    }
+
+    /// A session that has every counter which the flags ask for.
+    pub fn session(&self, jobs: usize) -> Result<Session<'_>> {
+        let session = self.setup.session(jobs)?;
+        let opened = session.opened();
+        for quantity in &self.setup.counting.validation {
+            if let Some(number) = quantity.failure(&opened) {
+                bail!("cannot count {}: {}", quantity.name, explain(number));
+            }
+        }
+        if let Some(Err(number)) = opened.branches {
+            bail!("cannot sample the last branches: {}", explain(number));
+        }
+        Ok(session)
+    }
+}
+
+fn prepare_to_run(setup: &mut Setup, options: &Options) -> Result<()> {
+    if let Ok(core) = usize::try_from(options.benchmark_process_cpu) {
+        setup.cores =
+            Cores::among(vec![core]).with_context(|| format!("cannot run on CPU {core}"))?;
+        setup.host.core_kind = setup.cores.kind.map(str::to_owned);
+        setup.counting = Counting::of_host(&setup.host);
+    }
+    let counting = &mut setup.counting;
+    if options.use_dummy_perf_counters {
+        *counting = Counting::default();
+        return Ok(());
+    }
+    if let (Some(name), false) = (options.validation_counter.first(), counting.has_hardware()) {
+        bail!("cannot count {name}: {}", explain(0));
+    }
+    options
+        .validation_counter
+        .iter()
+        .for_each(|name| counting.validate(name));
+    match options.x86_lbr_sample_period {
+        0 => {}
+        _ if !counting.has_hardware() => bail!("cannot sample the last branches: {}", explain(0)),
+        _ if !setup.host.brand.contains("Intel") => {
+            bail!("cannot sample the last branches: only Intel's cores record their cycles")
+        }
+        period => counting.sample_branches(period.into()),
+    }
+    Ok(())
+}
