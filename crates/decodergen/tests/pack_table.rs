@@ -1,8 +1,18 @@
 //! A pack's table, written here and read by `exegete_model`, for a few RISC-V instructions.
 
 use exegete_decodergen::*;
-use exegete_model::decode_table::{DecodeTable, Enabled, Verdict};
+use exegete_model::decode_table::{DecodeTable, Enabled, Key, Verdict};
 
+const KEYS: [Key; 2] = [
+    Key {
+        width: 16,
+        runs: &[(0, 16)],
+    },
+    Key {
+        width: 32,
+        runs: &[(12, 3), (2, 5)],
+    },
+];
 const HOOKS: [&str; 3] = ["register", "branch", "nonzero"];
 
 /// The codecs: a register is `10 + n` and never x31, a branch offset has 13 bits, and 0 is no immediate.
@@ -128,13 +138,14 @@ fn pack(known_hooks: usize) -> Result<Vec<u8>, PackError> {
     let tables = ["DecoderTable16", "DecoderTableHint16", "DecoderTable32"];
     pack_table(
         &Decoder::new(&riscv()).unwrap(),
-        &[&tables],
+        &tables,
+        &KEYS,
         &mut Codecs(known_hooks),
     )
 }
 
 fn decode(table: &DecodeTable, word: u64, enabled: &Enabled) -> Option<(u16, Vec<i64>)> {
-    table.decode(&table.tree(0)?, word, enabled, |encoding| {
+    table.decode(word, enabled, |encoding| {
         let values = encoding
             .operands()
             .map(|operand| codec(operand.hook()?, operand.extract(word)));
@@ -208,11 +219,16 @@ fn predicates_follow_the_features() {
 fn the_quick_path_agrees_with_the_hooks_and_leaves_them_only_refused_words() {
     let bytes = pack(3).unwrap();
     let table = DecodeTable::new(&bytes).unwrap();
-    let tree = table.tree(0).unwrap();
     let mut rng = fastrand::Rng::with_seed(1);
     for word in (0..1 << 16).map(|low| rng.u64(..) << 16 | low) {
         let mut values = [0; 6];
-        let quick = table.quick(&tree, word, &Enabled::ALL, |index, value| {
+        let [short, long] = KEYS.map(|key| key.of(word as u32));
+        let shortcut = if word & 3 == 3 {
+            KEYS[0].count() + long
+        } else {
+            short
+        };
+        let quick = table.quick(shortcut, word as u32, &Enabled::ALL, |index, value| {
             values[index] = value.into()
         });
         let quick = quick.map(|quick| (quick.opcode, values[..quick.count.into()].to_vec()));

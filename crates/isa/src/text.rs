@@ -90,6 +90,18 @@ impl Writer<'_> {
         self.block(bytes, usize::from(condition) * N);
     }
 
+    /// The length so far.
+    #[inline(always)]
+    pub fn position(&self) -> u8 {
+        self.len
+    }
+
+    /// Takes back what follows `position` if `condition` holds, with no branch.
+    #[inline(always)]
+    pub fn rewind_if(&mut self, condition: bool, position: u8) {
+        self.len = std::hint::select_unpredictable(condition, position, self.len);
+    }
+
     /// Appends text of any length.
     #[inline]
     pub fn str(&mut self, text: &str) {
@@ -131,9 +143,9 @@ impl Writer<'_> {
         self.bytes(b"0x");
         let (high, low) = ((value >> 32) as u32, value as u32);
         if high == 0 {
-            self.digits(hex_digits(low));
+            self.digits(ascii(hex_digits(low)));
         } else {
-            self.digits(hex_digits(high));
+            self.digits(ascii(hex_digits(high)));
             self.bytes(&ascii(hex_digits(low)).to_le_bytes());
         }
     }
@@ -150,29 +162,27 @@ impl Writer<'_> {
             self.digits(decimal_digits(middle));
         } else {
             self.digits(decimal_digits(top));
-            self.bytes(&ascii(decimal_digits(middle)).to_le_bytes());
+            self.bytes(&decimal_digits(middle).to_le_bytes());
         }
-        self.bytes(&ascii(decimal_digits(value % GROUP)).to_le_bytes());
+        self.bytes(&decimal_digits(value % GROUP).to_le_bytes());
     }
 
     /// Appends eight digits, without their leading zeros.
     #[inline(always)]
     fn digits(&mut self, digits: u64) {
-        let zeros = (digits | 1 << 56).trailing_zeros() / 8;
-        self.block(
-            &(ascii(digits) >> (8 * zeros)).to_le_bytes(),
-            8 - zeros as usize,
-        );
+        let zeros = ((digits ^ ZEROS) | 1 << 56).trailing_zeros() / 8;
+        self.block(&(digits >> (8 * zeros)).to_le_bytes(), 8 - zeros as usize);
     }
 }
 
 const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
+const ZEROS: u64 = b'0' as u64 * EACH_BYTE;
 
 /// The characters of eight digits, each in one byte.
 #[inline(always)]
 fn ascii(digits: u64) -> u64 {
     let letters = (digits + 6 * EACH_BYTE) >> 4 & EACH_BYTE;
-    digits + u64::from(b'0') * EACH_BYTE + letters * u64::from(b'a' - b'9' - 1)
+    digits + ZEROS + letters * u64::from(b'a' - b'9' - 1)
 }
 
 /// Eight hexadecimal digits, one in each byte, the most significant in the lowest.
@@ -184,15 +194,22 @@ fn hex_digits(value: u32) -> u64 {
     ((value | value << 4) & (0xf * EACH_BYTE)).swap_bytes()
 }
 
-/// The eight decimal digits of a number below 10^8, laid out as by [`hex_digits`]. Each step
-/// divides all lanes at once, by multiplying with a reciprocal.
+/// The four characters of each number below 10,000, one in each byte, the most significant in the lowest.
+static FOUR_DIGITS: [u32; 10_000] = {
+    let (mut table, mut n) = ([0; _], 0);
+    while n < 10_000 {
+        table[n as usize] =
+            ZEROS as u32 | (n / 1000) | (n / 100 % 10) << 8 | (n / 10 % 10) << 16 | (n % 10) << 24;
+        n += 1;
+    }
+    table
+};
+
+/// The eight characters of a number below 10^8.
 #[inline(always)]
 fn decimal_digits(value: u64) -> u64 {
-    let fours = (value / 10_000) | (value % 10_000) << 32;
-    let hundreds = (fours * 10_486) >> 20 & 0x0000_007f_0000_007f;
-    let twos = hundreds | (fours - 100 * hundreds) << 16;
-    let tens = (twos * 103) >> 10 & 0x000f_000f_000f_000f;
-    tens | (twos - 10 * tens) << 8
+    let four = |group: u32| u64::from(FOUR_DIGITS.get(group as usize).copied().unwrap_or(0));
+    four(value as u32 / 10_000) | four(value as u32 % 10_000) << 32
 }
 
 #[cfg(test)]

@@ -1,11 +1,11 @@
 //! Lays formulas out as the lanes and the sum of a form.
 
+use exegete_model::container::Pool;
 use exegete_model::decode_table::layout::{self, Form, LANES, Lane, QUICK_OPERANDS};
 use indexmap::IndexSet;
 use zerocopy::little_endian::I32;
 
 use super::formula::{Formula, Lookup, QuickOperands, Sum};
-use super::pool::Pool;
 
 /// A longer look-up table would crowd the cache, so its operand is summed if it can be.
 const SHORT_LOOKUP: usize = 256;
@@ -30,7 +30,8 @@ impl Forms {
             .filter(|&index| operands[index].sum.is_some())
             .max_by_key(|&index| length(&operands[index]));
         let sum_at = match operands.len() {
-            QUICK_OPERANDS => LANES,
+            QUICK_OPERANDS if operands[LANES].sum.is_some() => LANES,
+            QUICK_OPERANDS => LANES - 1,
             ..QUICK_OPERANDS => longest
                 .filter(|&index| length(&operands[index]) > SHORT_LOOKUP)
                 .unwrap_or(LANES),
@@ -47,7 +48,10 @@ impl Forms {
         let mut guards = quick.guards.iter();
         let mut lookups = [&unused; LANES];
         for (index, lookup) in lookups.iter_mut().enumerate() {
-            let operand = operands.get(index).filter(|_| index != sum_at);
+            let operand = match index == sum_at {
+                true => operands.get(LANES),
+                false => operands.get(index),
+            };
             if let Some(formula) = operand.or_else(|| guards.next()) {
                 *lookup = formula.lookup.as_ref()?;
             }
@@ -56,13 +60,19 @@ impl Forms {
             return None;
         }
 
-        let lanes = lookups.map(|lookup| Lane {
-            base: self
-                .lookups
-                .add(lookup.values.iter().map(|&value| value.into()).collect()),
-            mask: (lookup.values.len() as u16 - 1).into(),
-            shift: lookup.shift as u8,
-        });
+        let mut lanes = [Lane::default(); LANES];
+        for (lane, lookup) in lanes.iter_mut().zip(lookups) {
+            let values: Vec<I32> = lookup.values.iter().map(|&value| value.into()).collect();
+            let base = self.lookups.place(&values);
+            if base + values.len() > layout::LOOKUP_REACH {
+                return None;
+            }
+            *lane = Lane {
+                base: (base as u16).into(),
+                mask: (values.len() as u16 - 1).into(),
+                shift: lookup.shift as u8,
+            };
+        }
         let registers = operands.iter().rev();
         Some(Form {
             lanes,

@@ -2,8 +2,10 @@
 
 mod forms;
 mod formula;
-mod pool;
+mod shortcuts;
 
+use exegete_model::container::Pool;
+use exegete_model::decode_table::Key;
 use exegete_model::decode_table::layout::{self, Candidate, Entry, Header, Leaf, NONE, code};
 use zerocopy::IntoBytes;
 use zerocopy::little_endian::{U16, U32};
@@ -12,7 +14,7 @@ use crate::tree::{Goal, Node, Tree};
 use crate::{Decoder, Encoding, EncodingId, Hook, InstructionSet, Predicate};
 use forms::Forms;
 pub use formula::{Formula, QuickOperands};
-use pool::Pool;
+use shortcuts::{Ranked, Shortcuts};
 
 /// What a pack's table needs to know of the code that will read it.
 pub trait PackTarget {
@@ -33,7 +35,7 @@ pub trait PackTarget {
 /// Why a pack's table cannot be written.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PackError {
-    /// A tree names a table that the target lacks.
+    /// The target lacks a table that was named.
     #[error("the target has no decoder table `{0}`")]
     UnknownTable(String),
     /// [`PackTarget::hook`] does not know these.
@@ -54,22 +56,19 @@ fn index(value: usize, what: &'static str) -> Result<U16> {
     fitting.map(U16::new).ok_or(PackError::TooMany(what))
 }
 
-/// The bytes of a `DecodeTable` with one tree for each of `trees`.
+/// The bytes of a `DecodeTable`, with shortcuts for each of `keys`.
 ///
-/// Each lists tables by their C++ names, in the order in which the target tries them. Their widths may
-/// differ, so that one tree finds both the length and the opcode.
+/// `tables` are C++ names, in the order in which the target tries them. Their widths may differ, so
+/// that one tree finds both the length and the opcode.
 pub fn pack_table(
     decoder: &Decoder,
-    trees: &[&[&str]],
+    tables: &[&str],
+    keys: &[Key],
     target: &mut impl PackTarget,
 ) -> Result<Vec<u8>> {
     let set = decoder.set;
-    let trees = trees.iter().map(|names| merge(decoder, names));
-    let trees = trees.collect::<Result<Vec<_>>>()?;
-    let mut ids: Vec<_> = trees
-        .iter()
-        .flat_map(|(tree, _)| tree.ranked.clone())
-        .collect();
+    let (tree, namespaces) = merge(decoder, tables)?;
+    let mut ids = tree.ranked.clone();
     ids.sort_unstable_by_key(|&id| (set.encoding(id).opcode, id));
     ids.dedup();
 
@@ -84,16 +83,26 @@ pub fn pack_table(
         writer.unknown_hooks.dedup();
         return Err(PackError::UnknownHooks(writer.unknown_hooks));
     }
-    for (tree, namespaces) in &trees {
-        writer.tree(tree, |rank| Candidate {
-            entry: entry_of[tree.ranked[rank] as usize],
-            namespace: namespaces[rank],
-        })?;
+    let entry = |rank: usize| entry_of[tree.ranked[rank] as usize];
+    writer.tree(&tree, |rank| Candidate {
+        entry: entry(rank),
+        namespace: namespaces[rank],
+    })?;
+    let ranked = tree.ranked.iter().enumerate().map(|(rank, &id)| Ranked {
+        encoding: set.encoding(id),
+        leaf: writer.entry_leaves[usize::from(entry(rank).get())],
+        is_standard: tables[usize::from(namespaces[rank])]
+            == format!("DecoderTable{}", set.encoding(id).width),
+    });
+    let mut shortcuts = Shortcuts::new(set, ranked.collect());
+    for &key in keys {
+        writer.shortcuts.extend(shortcuts.of(key)?);
     }
-    if set.predicates.len() >= layout::MAX_PREDICATES {
+    (writer.leaves, writer.retries) = (shortcuts.leaves, shortcuts.retries);
+    if set.predicates.len() + shortcuts.predicates.len() >= layout::MAX_PREDICATES {
         return Err(PackError::TooMany("predicates"));
     }
-    for predicate in &set.predicates {
+    for predicate in set.predicates.iter().chain(&shortcuts.predicates) {
         writer.predicate(predicate, target)?;
         writer.predicates.push(code::END.into());
     }
@@ -110,15 +119,15 @@ fn merge(decoder: &Decoder, names: &[&str]) -> Result<(Tree, Vec<u8>)> {
         ranked.extend(&tree.ranked);
         namespaces.resize(ranked.len(), position);
     }
-    Ok((Tree::build(decoder.set, ranked, Goal::Speed), namespaces))
+    Ok((Tree::build(decoder.set, ranked, Goal::Size), namespaces))
 }
 
 #[derive(Default)]
 struct Writer {
-    roots: Vec<layout::Node>,
-    seconds: Vec<layout::Node>,
+    shortcuts: Vec<U16>,
+    retries: Pool<U16>,
     nodes: Vec<layout::Node>,
-    leaves: Vec<Leaf>,
+    leaves: Pool<Leaf>,
     /// The leaf of each entry.
     entry_leaves: Vec<Option<Leaf>>,
     slots: Vec<U16>,
@@ -160,14 +169,15 @@ impl Writer {
             });
             layout::Operand {
                 constant: field.constant.into(),
-                pieces: self.pieces.add(pieces.collect()),
+                pieces: (self.pieces.place(&pieces.collect::<Vec<_>>()) as u32).into(),
                 hook: number(operand.hook, encoding.hook.is_none()),
                 piece_count: field.pieces.len() as u8,
                 may_decline: may_decline(operand.hook),
                 has_bits: operand.field.is_some().into(),
             }
         });
-        let operands = self.operands.add(operands.collect());
+        let operands: Vec<_> = operands.collect();
+        let operands = (self.operands.place(&operands) as u32).into();
         let quick = target.quick_operands(set, encoding);
         let form = quick.and_then(|quick| self.forms.add(&quick));
         let entry = Entry {
@@ -190,7 +200,6 @@ impl Writer {
                 form,
                 predicate: entry.predicate,
                 opcode: entry.opcode,
-                size: entry.size,
                 ..Leaf::default()
             }));
         self.entries.push(entry);
@@ -198,28 +207,18 @@ impl Writer {
     }
 
     fn tree(&mut self, tree: &Tree, candidate: impl Fn(usize) -> Candidate) -> Result<()> {
-        let first = self.nodes.len();
-        let id = |node: u32| index(first + node as usize, "nodes");
-        // The encoding of highest precedence under each node: a word that matches it needs no more steps.
-        let mut firsts: Vec<Option<u32>> = Vec::new();
-        let unmatchable = Leaf {
-            value: 1.into(),
-            ..Leaf::default()
-        };
-        for (position, node) in tree.nodes.iter().enumerate() {
-            let mut written = layout::Node {
-                slots: (self.slots.len() as u32).into(),
-                ..Default::default()
-            };
+        for node in &tree.nodes {
+            let mut written = layout::Node::default();
             match node {
                 Node::Switch(selector, cases) => {
                     let (low, high) = (selector.low.len(), selector.high.len());
+                    written.slots = (self.slots.len() as u32).into();
                     written.low_mask = ((1 << low) - 1).into();
                     written.high_mask = (((1 << high) - 1) << low).into();
                     written.low_shift = selector.low.start as u8;
                     written.high_shift = selector.high.start as u8 - low as u8;
                     for &case in cases {
-                        self.slots.push(id(case)?);
+                        self.slots.push(index(case as usize, "nodes")?);
                     }
                 }
                 Node::Candidates(list) => {
@@ -229,33 +228,12 @@ impl Writer {
                         entry: NONE.into(),
                         namespace: 0,
                     });
-                    written.candidates = self.candidates.add(list);
-                    self.slots.push(id(position as u32)?);
+                    written.slots = (self.candidates.place(&list) as u32).into();
                 }
             }
             self.nodes.push(written);
-            let rank = match node {
-                Node::Switch(_, cases) => {
-                    cases.iter().filter_map(|&case| firsts[case as usize]).min()
-                }
-                Node::Candidates(list) => list.first().copied(),
-            };
-            firsts.push(rank);
-            let leaf = rank.and_then(|rank| {
-                self.entry_leaves[usize::from(candidate(rank as usize).entry.get())]
-            });
-            self.leaves.push(leaf.unwrap_or(unmatchable));
         }
-        let mut root = self.nodes[first + tree.root as usize];
-        let slots = &self.slots[root.slots.get() as usize..];
-        let count = usize::from(root.low_mask.get() | root.high_mask.get()) + 1;
-        root.slots = (self.seconds.len() as u32).into();
-        self.seconds.extend(
-            slots[..count]
-                .iter()
-                .map(|slot| self.nodes[usize::from(slot.get())]),
-        );
-        self.roots.push(root);
+        self.nodes.truncate(tree.root as usize + 1);
         Ok(())
     }
 
@@ -291,19 +269,21 @@ impl Writer {
             (items.len() as u32).into()
         }
         let header = Header {
-            roots: put(&mut bytes, &self.roots),
-            seconds: put(&mut bytes, &self.seconds),
+            lookups: put(&mut bytes, self.forms.lookups.rows()),
+            shortcuts: put(&mut bytes, &self.shortcuts),
+            retries: put(&mut bytes, self.retries.rows()),
             nodes: put(&mut bytes, &self.nodes),
-            leaves: put(&mut bytes, &self.leaves),
+            leaves: put(&mut bytes, self.leaves.rows()),
             slots: put(&mut bytes, &self.slots),
-            candidates: put(&mut bytes, &self.candidates.items),
+            candidates: put(&mut bytes, self.candidates.rows()),
             entries: put(&mut bytes, &self.entries),
-            operands: put(&mut bytes, &self.operands.items),
-            pieces: put(&mut bytes, &self.pieces.items),
+            operands: put(&mut bytes, self.operands.rows()),
+            pieces: put(&mut bytes, self.pieces.rows()),
             predicates: put(&mut bytes, &self.predicates),
-            lookups: put(&mut bytes, &self.forms.lookups.items),
             sums: put(&mut bytes, &self.forms.sums()),
         };
+        let least = size_of::<Header>() + size_of::<[U32; layout::LOOKUP_REACH]>();
+        bytes.resize(bytes.len().max(least), 0);
         bytes[..size_of::<Header>()].copy_from_slice(header.as_bytes());
         bytes
     }

@@ -6,20 +6,19 @@ use crate::text::Writer;
 
 /// The value of a bitmask immediate, whether it prints as signed, and whether in hexadecimal.
 #[inline]
-pub fn bitmask(notation: Notation, encoded: i64, spare_bits: u8, hex: bool) -> (i64, bool, bool) {
-    let mask = bitfield::bitmask(encoded as u64).unwrap_or(0);
-    let (top, spare) = (mask.wrapping_shl(spare_bits.into()), u32::from(spare_bits));
-    let (is_signed, hex) = match notation {
-        Notation::SignedBitmask => (true, hex),
-        Notation::VectorBitmask
-            if !hex && i16::try_from((top as i64).wrapping_shr(spare)).is_ok() =>
-        {
-            (true, false)
-        }
-        Notation::VectorBitmask => (false, hex || top.wrapping_shr(spare) > 0xffff),
-        _ => (false, true),
-    };
-    (mask as i64, is_signed, hex)
+pub fn bitmask(notation: Notation, encoded: i64, spare_bits: u32, hex: bool) -> (i64, bool, bool) {
+    let top = bitfield::bitmask(encoded as u64)
+        .unwrap_or(0)
+        .wrapping_shl(spare_bits);
+    let (signed, unsigned) = (
+        (top as i64).wrapping_shr(spare_bits),
+        top.wrapping_shr(spare_bits),
+    );
+    match notation {
+        Notation::SignedBitmask => (signed, true, hex),
+        Notation::VectorBitmask if !hex && i16::try_from(signed).is_ok() => (signed, true, false),
+        _ => (unsigned as i64, false, hex || unsigned > 0xffff),
+    }
 }
 
 /// A system register with no name, as `S3_0_C15_C2_0`.

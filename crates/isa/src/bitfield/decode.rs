@@ -5,7 +5,7 @@ use exegete_model::bitfield::DISTINCT_FIELDS;
 use exegete_model::decode_table::{EncodingView, Verdict};
 
 use super::{Engine, Selection};
-use crate::{DecodeError, Inst, Prefixes};
+use crate::{DecodeError, Inst, Prefixes, aarch64, riscv};
 
 impl Engine {
     #[inline(always)]
@@ -20,12 +20,11 @@ impl Engine {
         {
             let word = u32::from_le_bytes(first);
             let put = |index: usize, value: i32| inst.put(index as u8, value.into());
-            if let Some(quick) = self
-                .table
-                .quick(&self.tree, word.into(), &selection.enabled, put)
-            {
-                // The table has the size too, but then the next instruction would wait for it.
-                let size = 2 + 2 * u8::from(!first[0] & self.family.long_bits == 0);
+            let (shortcut, size) = match self.family.has_short_forms {
+                true => riscv::shortcut(word),
+                false => aarch64::shortcut(word),
+            };
+            if let Some(quick) = self.table.quick(shortcut, word, &selection.enabled, put) {
                 inst.opcode = OpcodeId(quick.opcode);
                 inst.registers = quick.registers.into();
                 inst.prefixes = Prefixes::empty();
@@ -49,11 +48,9 @@ impl Engine {
             .take(8)
             .rev()
             .fold(0, |word, &byte| word << 8 | u64::from(byte));
-        let found = self
-            .table
-            .decode(&self.tree, word, &selection.enabled, |encoding| {
-                self.read_operands(encoding, word, selection, inst)
-            });
+        let found = self.table.decode(word, &selection.enabled, |encoding| {
+            self.read_operands(encoding, word, selection, inst)
+        });
         match found {
             Some(size) if size <= bytes.len() => Ok(size),
             None if self.skip(bytes) <= bytes.len() => Err(DecodeError::Invalid),

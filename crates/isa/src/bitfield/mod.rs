@@ -12,7 +12,7 @@ mod values;
 
 use exegete_model::bitfield::{ASSUMED, DECODE_TABLE, Sections};
 use exegete_model::container::U16;
-use exegete_model::decode_table::{DecodeTable, Enabled, Tree};
+use exegete_model::decode_table::{DecodeTable, Enabled};
 use exegete_model::{FeatureId, FeatureSet, Opcode, Pack, PackError};
 
 use crate::{Flow, Inst};
@@ -21,8 +21,8 @@ pub use values::Values;
 
 /// What an architecture's folder states.
 pub(crate) struct Family {
-    /// An instruction is 2 bytes long unless all these bits of its first byte are set.
-    pub long_bits: u8,
+    /// Whether it has RISC-V's two usual lengths. Otherwise it has AArch64's one.
+    pub has_short_forms: bool,
     /// The length of whatever starts with these bytes, instruction or not.
     pub length: fn(&[u8]) -> usize,
     /// The features of a decoder for which none were chosen.
@@ -44,7 +44,6 @@ pub(crate) struct Engine {
     /// The bits of an address.
     address_mask: u64,
     table: DecodeTable<'static>,
-    tree: Tree,
     codecs: codec::Codecs,
     assumed: &'static [U16],
     selectors: select::Selectors,
@@ -69,7 +68,6 @@ impl Engine {
             usual: Selection::new(&table, assumed, &(family.usual_features)(pack)),
             family,
             address_mask: u64::MAX >> (64 - address_bits),
-            tree: table.tree(0).ok_or_else(damaged)?,
             table,
             codecs: codec::Codecs::new(container)?,
             assumed,

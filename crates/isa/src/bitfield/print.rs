@@ -1,7 +1,14 @@
 //! An instruction to text.
+//!
+//! The usual lines print in straight code. A branch that depends on the instruction would be
+//! resolved late, after a chain of loads, and cost more than the work that it saves.
 
-use exegete_model::bitfield::{self, Line, Lookup, Name, Notation, Number, Sections};
-use exegete_model::container::{Container, Span, U16};
+use std::hint::select_unpredictable;
+
+use exegete_model::bitfield::{
+    self, Line, Lookup, NO_ROW, Name, Notation, Number, SHORT_TEXT, Sections,
+};
+use exegete_model::container::{Container, Span};
 use exegete_model::{Opcode, Pack, PackError};
 
 use super::select::entry;
@@ -33,14 +40,24 @@ impl Lines {
         })
     }
 
+    /// The texts of a line, in order, and the number that precedes the last.
     #[inline(always)]
-    fn look_up(&self, lookup: U16, inst: &Inst, style: Style, out: &mut Writer<'_>) {
-        let lookup = self.lookups.get(usize::from(lookup.get()));
-        if let Some(&text) =
-            lookup.and_then(|lookup| self.texts.get(entry(lookup, inst, style.hex)))
-        {
-            out.span(self.strings, text);
-        }
+    fn parts(&self, line: &Line, inst: &Inst, style: Style) -> Option<([Span; 5], &Number)> {
+        let lookup = |index: usize| self.lookups.get(usize::from(line.lookups[index].get()));
+        let text = |entry: usize| self.texts.get(entry).copied();
+        let of_one = |index| text(entry::<false>(lookup(index)?, inst, style.hex));
+        let last = text(entry::<true>(lookup(3)?, inst, style.hex))?;
+        let number = self.numbers.get(usize::from(line.number.get()))?;
+        Some((
+            [line.head, of_one(0)?, of_one(1)?, of_one(2)?, last],
+            number,
+        ))
+    }
+
+    #[inline(always)]
+    fn short(&self, text: Span) -> Option<([u8; SHORT_TEXT], usize)> {
+        let block = self.strings.get(text.start()..text.start() + SHORT_TEXT)?;
+        Some((*block.first_chunk()?, text.len()))
     }
 
     fn name(&self, number: &Number, value: i64, selection: &Selection) -> Option<Span> {
@@ -55,6 +72,27 @@ impl Lines {
     }
 }
 
+/// A number as it is to be written.
+struct Figure {
+    value: i64,
+    is_signed: bool,
+    hex: bool,
+}
+
+impl Figure {
+    #[inline(always)]
+    fn plain(number: &Number, inst: &Inst, hex: bool) -> Self {
+        let scaled = inst
+            .value(number.operand.into())
+            .wrapping_mul(number.scale.get());
+        Self {
+            value: scaled.wrapping_add(number.bias.get()),
+            is_signed: true,
+            hex,
+        }
+    }
+}
+
 impl Engine {
     #[inline]
     pub(crate) fn print(
@@ -66,80 +104,148 @@ impl Engine {
         style: Style,
         text: &mut Text,
     ) {
-        let (lines, out) = (&self.lines, &mut text.rewrite());
-        let Some(mut line) = self.selectors.line(inst, selection, lines.rows) else {
-            return out.str(pack.get_opcode(inst.opcode()).map_or("", Opcode::name));
+        let printed = match (style.hex, style.targets) {
+            (false, false) => self.print_usual::<false>(selection, inst, address, text),
+            (true, true) => self.print_usual::<true>(selection, inst, address, text),
+            _ => None,
         };
-        loop {
-            let [first, second, third, last] = line.lookups;
-            out.span(lines.strings, line.head);
-            lines.look_up(first, inst, style, out);
-            lines.look_up(second, inst, style, out);
-            lines.look_up(third, inst, style, out);
-            if let Some(number) = lines.numbers.get(usize::from(line.number.get())) {
-                self.number(number, selection, inst, address, style, out);
-            }
-            lines.look_up(last, inst, style, out);
-            match lines.rows.get(usize::from(line.next.get())) {
-                Some(next) => line = next,
-                None => return,
-            }
+        if printed.is_none()
+            && self
+                .print_any(selection, inst, address, style, text)
+                .is_none()
+        {
+            text.rewrite()
+                .str(pack.get_opcode(inst.opcode()).map_or("", Opcode::name));
         }
     }
 
-    #[inline(always)]
-    fn number(
+    /// Prints a usual line, in the default style or in that of a listing.
+    #[inline(never)]
+    fn print_usual<const LISTING: bool>(
         &self,
-        number: &Number,
+        selection: &Selection,
+        inst: &Inst,
+        address: u64,
+        text: &mut Text,
+    ) -> Option<()> {
+        let style = Style {
+            hex: LISTING,
+            targets: LISTING,
+            ..Style::default()
+        };
+        let lines = &self.lines;
+        let line = self
+            .selectors
+            .line::<false>(inst, selection, lines.rows)
+            .filter(|line| line.is_usual != 0)?;
+        let ([head, first, second, third, last], number) = lines.parts(line, inst, style)?;
+        let before = [
+            lines.short(head)?,
+            lines.short(first)?,
+            lines.short(second)?,
+            lines.short(third)?,
+        ];
+        let (last, len) = lines.short(last)?;
+        let out = &mut text.rewrite();
+        before
+            .iter()
+            .for_each(|(block, len)| out.block(block, *len));
+        self.write(
+            number,
+            Figure::plain(number, inst, LISTING),
+            address,
+            style,
+            out,
+        );
+        out.block(&last, len);
+        Some(())
+    }
+
+    #[inline(never)]
+    fn print_any(
+        &self,
         selection: &Selection,
         inst: &Inst,
         address: u64,
         style: Style,
-        out: &mut Writer<'_>,
-    ) {
-        let mut value = inst.value(number.operand.into());
-        let mut hex = number.is_hex[usize::from(style.hex)] != 0;
-        let mut is_signed = true;
-        if u16::from(number.notation) | number.name_count.get() != 0 {
-            if let Some(name) = self.lines.name(number, value, selection) {
-                return out.span(self.lines.strings, name);
-            }
-            match Notation::from_byte(number.notation) {
-                Notation::Plain => {}
-                Notation::SystemRegister => return aarch64::print::system_register(value, out),
-                notation => {
-                    (value, is_signed, hex) =
-                        aarch64::print::bitmask(notation, value, number.spare_bits, hex)
+        text: &mut Text,
+    ) -> Option<()> {
+        let (lines, out) = (&self.lines, &mut text.rewrite());
+        let mut line = self.selectors.line::<true>(inst, selection, lines.rows)?;
+        loop {
+            let ([before @ .., last], number) = lines.parts(line, inst, style)?;
+            before
+                .into_iter()
+                .for_each(|text| out.span(lines.strings, text));
+            let mut figure =
+                Figure::plain(number, inst, number.is_hex[usize::from(style.hex)] != 0);
+            let spare = u32::from(number.spare_bits);
+            match (
+                lines.name(number, figure.value, selection),
+                Notation::from_byte(number.notation),
+            ) {
+                (Some(name), _) => out.span(lines.strings, name),
+                (None, Notation::SystemRegister) => {
+                    aarch64::print::system_register(figure.value, out)
+                }
+                (None, Notation::Plain) => {
+                    figure.value = figure.value.wrapping_shl(spare).wrapping_shr(spare);
+                    self.write(number, figure, address, style, out);
+                }
+                (None, notation) => {
+                    let (value, is_signed, hex) =
+                        aarch64::print::bitmask(notation, figure.value, spare, figure.hex);
+                    self.write(
+                        number,
+                        Figure {
+                            value,
+                            is_signed,
+                            hex,
+                        },
+                        address,
+                        style,
+                        out,
+                    );
                 }
             }
+            out.span(lines.strings, last);
+            if line.next == NO_ROW {
+                return Some(());
+            }
+            line = lines.rows.get(usize::from(line.next.get()))?;
         }
-        let spare = u32::from(number.spare_bits);
-        let value = value
-            .wrapping_mul(number.scale.get())
-            .wrapping_add(number.bias.get())
-            .wrapping_shl(spare);
-        let value = if is_signed {
-            value.wrapping_shr(spare)
-        } else {
-            (value as u64).wrapping_shr(spare) as i64
-        };
+    }
 
+    #[inline(always)]
+    fn write(
+        &self,
+        number: &Number,
+        figure: Figure,
+        address: u64,
+        style: Style,
+        out: &mut Writer<'_>,
+    ) {
+        let Figure {
+            value,
+            is_signed,
+            hex,
+        } = figure;
         let is_address = style.targets & (number.is_relative != 0);
-        let base = address
-            .wrapping_shr(number.page_bits.into())
-            .wrapping_shl(number.page_bits.into());
-        let is_negative = is_signed & !is_address & (value < 0);
+        let target = (address & number.page_mask.get() as u64).wrapping_add_signed(value)
+            & self.address_mask;
         let magnitude = if is_signed {
             value.unsigned_abs()
         } else {
             value as u64
         };
-        let target = base.wrapping_add_signed(value) & self.address_mask;
+        let start = out.position();
         out.bytes_if(!is_address & (number.is_marked != 0), b"#");
-        out.bytes_if(is_negative, b"-");
+        out.bytes_if(!is_address & is_signed & (value < 0), b"-");
         out.unsigned(
-            std::hint::select_unpredictable(is_address, target, magnitude),
+            select_unpredictable(is_address, target, magnitude),
             hex | is_address,
         );
+        // A line with no number has one that is always 0.
+        out.rewind_if(number.scale == 0, start);
     }
 }

@@ -14,18 +14,18 @@ pub(super) struct Selectors {
     masks: &'static [U16],
 }
 
-/// The index of the entry that `lookup` has for `inst`, in the table for a style.
+/// The index of the entry that `lookup` has for `inst`, in the table for a style. `PAIRS` says
+/// whether it may have a second operand.
 #[inline(always)]
-pub(super) fn entry(lookup: &Lookup, inst: &Inst, hex: bool) -> usize {
-    let second = inst
-        .value(lookup.second.into())
-        .wrapping_mul(lookup.factor.into());
-    let key = inst
-        .value(lookup.first.into())
-        .wrapping_add(second)
-        .wrapping_sub(lookup.lowest.get().into());
-    lookup.starts[usize::from(hex)].get() as usize
-        + (key as u64).min(lookup.last.get().into()) as usize
+pub(super) fn entry<const PAIRS: bool>(lookup: &Lookup, inst: &Inst, hex: bool) -> usize {
+    let value = |operand: u8| inst.value(operand.into()) as i32;
+    let mut key = value(lookup.first).wrapping_sub(lookup.lowest.get());
+    if PAIRS {
+        key = key.wrapping_add(value(lookup.second).wrapping_mul(lookup.factor.into()));
+    }
+    (key as u32)
+        .min(lookup.last.get())
+        .wrapping_add(lookup.starts[usize::from(hex)].get().into()) as usize
 }
 
 impl Selectors {
@@ -38,24 +38,27 @@ impl Selectors {
         })
     }
 
-    /// The first line of the variant that applies, if the opcode has any.
+    /// The first line of the variant that applies, if the opcode has any. Without `FULL` it gives
+    /// up unless the first variant that passes its tests is enabled.
     #[inline(always)]
-    pub fn line<'l>(
+    pub fn line<'l, const FULL: bool>(
         &self,
         inst: &Inst,
         selection: &Selection,
         lines: &'l [Line],
     ) -> Option<&'l Line> {
-        let mask = |test| Some(self.masks.get(entry(test, inst, false))?.get());
+        let mask = |index: usize| Some(self.masks.get(index)?.get());
+        let of_one = |test| mask(entry::<false>(test, inst, false));
+        let of_two = |test| mask(entry::<true>(test, inst, false));
         let mut group = inst.opcode().index();
         loop {
             let variants = self.variants.get(group)?;
             let selector = self.rows.get(usize::from(variants.selector.get()))?;
             let [first, second, third] = &selector.tests;
-            let mut passing = mask(first)? & mask(second)? & mask(third)?;
+            let mut passing = of_two(first)? & of_one(second)? & of_one(third)?;
             if !selector.more_tests.is_empty() {
                 for test in selector.more_tests.of(self.tests) {
-                    passing &= mask(test)?;
+                    passing &= of_two(test)?;
                 }
             }
             while passing != 0 {
@@ -64,9 +67,9 @@ impl Selectors {
                 if selection.holds(line.condition) {
                     return Some(line);
                 }
-                passing &= passing - 1;
+                passing &= FULL.then(|| passing - 1)?;
             }
-            group = selector.next.get().into();
+            group = FULL.then(|| selector.next.get().into())?;
         }
     }
 }

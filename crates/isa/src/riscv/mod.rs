@@ -1,16 +1,26 @@
 //! RISC-V: what its packs do not say.
 
+use exegete_model::bitfield::RISCV_KEYS;
 use exegete_model::{Feature, FeatureSet, Opcode, Pack};
 
 use crate::bitfield::Family;
 use crate::{Flow, Inst};
 
 pub(crate) const FAMILY: Family = Family {
-    long_bits: 0b11,
+    has_short_forms: true,
     length,
     usual_features,
     flow,
 };
+
+/// The quick path's shortcut for a word, and the length of the instruction if that finds one.
+#[inline(always)]
+pub(crate) fn shortcut(word: u32) -> (usize, u8) {
+    let ([short, long], is_long) = (RISCV_KEYS, !word & 0b11 == 0);
+    let shortcut =
+        std::hint::select_unpredictable(is_long, short.count() + long.of(word), short.of(word));
+    (shortcut, 2 + 2 * u8::from(is_long))
+}
 
 /// The length that the low bits announce. The form that is reserved for 192 bits and more counts as 2 bytes.
 fn length(bytes: &[u8]) -> usize {

@@ -3,6 +3,7 @@
 pub use zerocopy::little_endian::I32;
 
 use crate::container::{Span, U16, U32};
+use crate::decode_table::Key;
 use crate::{OperandInfo, byte_enum, rows};
 
 /// The section of the decode table. Its operands are flat, and their hooks index [`CODECS`].
@@ -15,6 +16,23 @@ pub const VALUES: &str = "bits.values";
 pub const GATES: &str = "bits.gates";
 /// The section of the conditions, as [`U16`], that the decode table's quick path takes for granted.
 pub const ASSUMED: &str = "bits.assumed";
+
+/// What nearly always tells AArch64's instructions apart.
+pub const AARCH64_KEY: Key = Key {
+    width: 32,
+    runs: &[(21, 11), (10, 6)],
+};
+/// The same for RISC-V: all of a compressed instruction, and `funct7`, `funct3` and `opcode` of the others.
+pub const RISCV_KEYS: [Key; 2] = [
+    Key {
+        width: 16,
+        runs: &[(0, 16)],
+    },
+    Key {
+        width: 32,
+        runs: &[(12, 3), (2, 5), (25, 7)],
+    },
+];
 
 /// In [`VALUES`]: bits that stand for no operand.
 pub const REFUSED: i32 = i32::MIN;

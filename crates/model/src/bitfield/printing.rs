@@ -33,6 +33,8 @@ pub const NAMES: &str = "bits.names";
 pub const NO_ROW: u16 = u16::MAX;
 /// The most variants that one selector chooses between.
 pub const GROUP: usize = 16;
+/// The longest text in a usual [`Line`].
+pub const SHORT_TEXT: usize = 16;
 
 rows! {
     /// A group of an opcode's variants.
@@ -45,28 +47,32 @@ rows! {
 
     /// Picks the first variant that passes every test.
     pub struct Selector {
-        /// The first tests.
+        /// The first tests. Only the first of them has a `second` operand.
         pub tests: [Lookup; 3],
         /// Rows of [`TESTS`].
         pub more_tests: Span,
         /// The [`Variants`] to try if none passes.
         pub next: U16,
+/// Makes the size quick to multiply by.
+pub padding: [u8; 10],
     }
 
     /// A table indexed by `operands[first] + operands[second] * factor - lowest`.
     pub struct Lookup {
         /// Its first entry, for decimal and for hexadecimal style.
-        pub starts: [U32; 2],
+        pub starts: [U16; 2],
         /// The key of its first entry.
         pub lowest: I32,
         /// The index of its last entry, which stands for every key without one.
-        pub last: U16,
+        pub last: U32,
         /// A flat operand.
         pub first: u8,
         /// Another, or any if `factor` is 0.
         pub second: u8,
         /// The weight of `second`.
         pub factor: i8,
+/// Makes the size quick to multiply by.
+pub padding: u8,
     }
 
     /// Prints `head`, three look-ups, a number and a fourth look-up. Punctuation is part of the
@@ -74,19 +80,24 @@ rows! {
     pub struct Line {
         /// The text at its start.
         pub head: Span,
-        /// Rows of [`LOOKUPS`].
+        /// Rows of [`LOOKUPS`]. Only the last has a `second` operand.
         pub lookups: [U16; 4],
-        /// A row of [`NUMBERS`], or [`NO_ROW`].
+        /// A row of [`NUMBERS`].
         pub number: U16,
         /// What its variant needs.
         pub condition: U16,
         /// The line that continues it, or [`NO_ROW`].
         pub next: U16,
+/// 1 if it has only short texts, no `next`, and a plain number: one with no names or spare
+/// bits, which is decimal in decimal style, and in the style's base unless it is relative.
+pub is_usual: u8,
+/// Makes the size quick to multiply by.
+pub padding: u8,
     }
 
     /// An operand with too many values to list. It prints as `operand * scale + bias`.
     pub struct Number {
-        /// What the operand is multiplied by.
+        /// What the operand is multiplied by; 0 if there is no number.
         pub scale: I64,
         /// What is then added.
         pub bias: I64,
@@ -102,12 +113,14 @@ rows! {
         pub is_hex: [u8; 2],
         /// 1 if it is the distance to an address.
         pub is_relative: u8,
-        /// The low bits of the instruction's address that the distance does not count from.
-        pub page_bits: u8,
+        /// The bits of the instruction's address that the distance counts from.
+        pub page_mask: I32,
         /// 1 if `#` precedes it, unless it prints as a name or an address.
         pub is_marked: u8,
         /// A [`Notation`].
         pub notation: u8,
+/// Makes the size quick to multiply by.
+pub padding: u8,
     }
 
     /// The name of a value, such as a system register. They are sorted by value, then by preference.

@@ -1,12 +1,17 @@
 //! The bytes of a decode table: a [`Header`], then its arrays in the header's order, with no padding.
 
 use zerocopy::little_endian::{I32, U16, U32, U64};
-use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+use crate::rows;
 
 /// The operands that a [`Form`] reads by one look-up each.
 pub const LANES: usize = 4;
 /// The most operands that a [`Form`] yields: its lanes and its sum.
 pub const QUICK_OPERANDS: usize = LANES + 1;
+/// The width of the field that picks a second [`Leaf`].
+pub const RETRY_BITS: u32 = 5;
+/// The most looked-up values. At least their size follows the header, with zeros to fill it.
+pub const LOOKUP_REACH: usize = 1 << 16;
 /// The most predicates that a table has, with predicate 0, which always holds.
 pub const MAX_PREDICATES: usize = 1024;
 /// An index that nothing has: no entry or no hook.
@@ -24,21 +29,13 @@ pub mod code {
     pub const OR: u16 = END - 3;
 }
 
-macro_rules! records {
-    ($($item:item)*) => {$(
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-        #[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
-        #[repr(C)]
-        $item
-    )*};
-}
-
-records! {
+rows! {
     /// The length of each array.
     #[allow(missing_docs)]
     pub struct Header {
-        pub roots: U32,
-        pub seconds: U32,
+        pub lookups: U32,
+        pub shortcuts: U32,
+pub retries: U32,
         pub nodes: U32,
         pub leaves: U32,
         pub slots: U32,
@@ -47,15 +44,13 @@ records! {
         pub operands: U32,
         pub pieces: U32,
         pub predicates: U32,
-        pub lookups: U32,
         pub sums: U32,
     }
 
-    /// A switch on two fields of the word. A leaf has empty masks, and one slot that leads to itself.
-    ///
-    /// A slot holds a node's index. A root's slots are in `seconds`, and hold copies of the nodes, to save a load.
+    /// A switch on two fields of the word. A slot holds a node's index, and the last node is the root.
     pub struct Node {
-        /// Its first slot. The two shifted and masked fields are added to this.
+        /// Its first slot, to which the two shifted and masked fields are added. In a node with empty
+        /// masks, it is the first candidate of a list that ends at the entry [`NONE`].
         pub slots: U32,
         /// Applies after `low_shift`.
         pub low_mask: U16,
@@ -65,13 +60,9 @@ records! {
         pub low_shift: u8,
         /// Moves the higher field to just above the lower one.
         pub high_shift: u8,
-        /// Makes the size a power of two.
-        pub padding: U16,
-        /// A leaf's first candidate. The list ends at the entry [`NONE`].
-        pub candidates: U32,
     }
 
-    /// The first candidate under the node with the same index. No word matches it unless it has a [`Form`].
+    /// An encoding that the quick path tries. A shortcut holds its index.
     pub struct Leaf {
         /// The values of the bits in `mask`.
         pub value: U32,
@@ -83,10 +74,10 @@ records! {
         pub predicate: U16,
         /// LLVM's number of the instruction.
         pub opcode: U16,
-        /// Its length in bytes.
-        pub size: u8,
-        /// Makes the size a power of two.
-        pub padding: [u8; 14],
+/// The row of leaves to go on with if the word does not match.
+pub retries: U16,
+/// The lowest bit of the field that indexes that row.
+pub retry_shift: u8,
     }
 
     /// An encoding that the words at a leaf may match.
@@ -150,7 +141,7 @@ records! {
     /// An operand that is looked up by a field. A negative value refuses the word.
     pub struct Lane {
         /// The first of its values.
-        pub base: U32,
+        pub base: U16,
         /// Applies after `shift`.
         pub mask: U16,
         /// The field's lowest bit.
@@ -165,7 +156,7 @@ records! {
         pub refused_sum: I32,
         /// The [`Sum`] that gives one more operand.
         pub sum: U16,
-        /// The index of that operand. It overwrites the lane there.
+        /// The index of that operand. It overwrites the lane there. The last lane also gives the next operand.
         pub sum_at: u8,
         /// The number of operands.
         pub count: u8,

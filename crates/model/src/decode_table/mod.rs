@@ -1,9 +1,10 @@
-//! The decision trees of a bit-field instruction set, read in place from a pack.
+//! The decision tree of a bit-field instruction set, read in place from a pack.
 //!
 //! [`DecodeTable::decode`] is the whole truth: it offers each encoding that a word matches to the
 //! caller's hooks, in order of precedence. [`DecodeTable::quick`] is a short cut for the usual case. It
 //! yields finished operands from look-up tables and takes no branch that depends on the instruction, as
-//! one mispredicted branch costs as much as all the rest.
+//! one mispredicted branch costs as much as all the rest. It finds the encoding in one step, as the
+//! processor can overlap only a few instructions' worth of dependent loads.
 
 pub mod layout;
 mod predicates;
@@ -27,17 +28,37 @@ pub enum Verdict<T> {
     Fail,
 }
 
-/// The root of one decision tree.
+/// The bits of a word by which the quick path finds the encoding to try.
 #[derive(Clone, Copy, Debug)]
-pub struct Tree(Node);
+pub struct Key {
+    /// The length in bits of the encodings that it serves.
+    pub width: u32,
+    /// The lowest bit and the length of each run of bits.
+    pub runs: &'static [(u32, u32)],
+}
+
+impl Key {
+    /// The number of its values. The shortcuts of each key follow those of the keys before it.
+    #[inline(always)]
+    pub fn count(self) -> usize {
+        self.of(u32::MAX) + 1
+    }
+
+    /// Its value in `word`, with the first run highest.
+    #[inline(always)]
+    pub fn of(self, word: u32) -> usize {
+        let append = |key: u32, &(start, length): &(u32, u32)| {
+            key << length | word >> start & !(u32::MAX << length)
+        };
+        self.runs.iter().fold(0, append) as usize
+    }
+}
 
 /// The result of [`DecodeTable::quick`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Quick {
     /// LLVM's number of the instruction.
     pub opcode: u16,
-    /// Its length in bytes.
-    pub size: u8,
     /// The number of operands.
     pub count: u8,
     /// Bit `n` is set if operand `n` is a register.
@@ -45,10 +66,10 @@ pub struct Quick {
 }
 
 /// A table that `exegete_decodergen::pack_table` wrote.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct DecodeTable<'a> {
-    roots: &'a [Node],
-    seconds: &'a [Node],
+    shortcuts: &'a [U16],
+    retries: &'a [U16],
     nodes: &'a [Node],
     leaves: &'a [Leaf],
     slots: &'a [U16],
@@ -57,7 +78,8 @@ pub struct DecodeTable<'a> {
     operands: &'a [Operand],
     pieces: &'a [Piece],
     predicates: &'a [U16],
-    lookups: &'a [I32],
+    /// Runs on into the other arrays, so that any 16-bit index is within it.
+    lookups: &'a [I32; layout::LOOKUP_REACH],
     sums: &'a [Sum],
 }
 
@@ -75,9 +97,11 @@ impl<'a> DecodeTable<'a> {
         }
         let (header, mut rest) = Header::ref_from_prefix(bytes).ok()?;
         let rest = &mut rest;
+        let (lookups, _) = FromBytes::ref_from_prefix(rest).ok()?;
+        take::<I32>(rest, header.lookups)?;
         Some(Self {
-            roots: take(rest, header.roots)?,
-            seconds: take(rest, header.seconds)?,
+            shortcuts: take(rest, header.shortcuts)?,
+            retries: take(rest, header.retries)?,
             nodes: take(rest, header.nodes)?,
             leaves: take(rest, header.leaves)?,
             slots: take(rest, header.slots)?,
@@ -86,14 +110,9 @@ impl<'a> DecodeTable<'a> {
             operands: take(rest, header.operands)?,
             pieces: take(rest, header.pieces)?,
             predicates: take(rest, header.predicates)?,
-            lookups: take(rest, header.lookups)?,
+            lookups,
             sums: take(rest, header.sums)?,
         })
-    }
-
-    /// The trees are numbered in the order in which they were given to the generator.
-    pub fn tree(&self, index: usize) -> Option<Tree> {
-        self.roots.get(index).copied().map(Tree)
     }
 
     /// Every encoding, sorted by opcode. An opcode's own encoding precedes its additional ones.
@@ -114,12 +133,11 @@ impl<'a> DecodeTable<'a> {
     #[inline]
     pub fn decode<T>(
         &self,
-        tree: &Tree,
         word: u64,
         enabled: &Enabled,
         mut hooks: impl FnMut(EncodingView<'_>) -> Verdict<T>,
     ) -> Option<T> {
-        let first = self.nodes.get(self.walk(tree, word)?)?.candidates.get() as usize;
+        let first = self.walk(word)?;
         let mut failed = None;
         for candidate in self.candidates.get(first..)? {
             // The list ends with an index that no entry has.
@@ -140,67 +158,66 @@ impl<'a> DecodeTable<'a> {
     }
 
     /// Decodes `word` from look-up tables alone, and hands each operand's index and value to `put`.
+    /// `shortcut` is the value of the word's [`Key`], plus the counts of the keys before that one.
     ///
     /// `None` means only that [`decode`](Self::decode) must decide. `put` may see any index below
-    /// [`layout::QUICK_OPERANDS`], whatever the result, and an index twice: the later value counts.
+    /// 8, whatever the result, and an index twice: the later value counts.
     #[inline(always)]
     pub fn quick(
         &self,
-        tree: &Tree,
-        word: u64,
+        shortcut: usize,
+        word: u32,
         enabled: &Enabled,
         mut put: impl FnMut(usize, i32),
     ) -> Option<Quick> {
-        // Most words need two steps at most, and a leaf steps to itself, so the second needs no test.
-        let second = self.seconds.get(tree.0.slot(word))?;
-        let mut leaf = self
-            .leaves
-            .get(usize::from(self.slots.get(second.slot(word))?.get()))?;
-        let matches = |leaf: &Leaf| word as u32 & leaf.mask.get() == leaf.value.get();
-        if !matches(leaf) {
-            leaf = self
-                .leaves
-                .get(self.walk(tree, word)?)
-                .filter(|leaf| matches(leaf))?;
-        }
-        if !enabled.contains(leaf.predicate.get()) {
-            return None;
+        let at = |index: &U16| self.leaves.get(usize::from(index.get()));
+        let matches = |leaf: &&Leaf| {
+            word & leaf.mask.get() == leaf.value.get() && enabled.contains(leaf.predicate.get())
+        };
+        let mut leaf = at(self.shortcuts.get(shortcut)?)?;
+        if !matches(&leaf) {
+            let field =
+                word.wrapping_shr(leaf.retry_shift.into()) as usize % (1 << layout::RETRY_BITS);
+            let row = usize::from(leaf.retries.get()) << layout::RETRY_BITS;
+            leaf = at(self.retries.get(row + field)?).filter(matches)?;
         }
         let form = &leaf.form;
-        let word = word as u32;
         let mut refused = 0;
         for (index, lane) in form.lanes.iter().enumerate() {
             let field = word.wrapping_shr(lane.shift.into()) & u32::from(lane.mask.get());
-            let at = lane.base.get() as usize + field as usize;
-            let value = self.lookups.get(at)?.get();
+            let at = lane.base.get().wrapping_add(field as u16);
+            let value = self.lookups[usize::from(at)].get();
             refused |= value;
             put(index, value);
+            if index + 1 == layout::LANES {
+                put(layout::LANES, value);
+            }
         }
         let sum = self.sums.get(usize::from(form.sum.get()))?;
         let terms = sum.iter().zip(word.to_le_bytes());
         let total = terms.fold(0i32, |total, (terms, byte)| {
             total.wrapping_add(terms[usize::from(byte)].get())
         });
-        put(usize::from(form.sum_at).min(layout::LANES), total);
+        put(usize::from(form.sum_at % 8), total);
         (refused >= 0 && total != form.refused_sum.get()).then_some(Quick {
             opcode: leaf.opcode.get(),
-            size: leaf.size,
             count: form.count,
             registers: form.registers,
         })
     }
 
-    /// The index of the leaf that `word` reaches.
-    #[inline(never)]
-    fn walk(&self, tree: &Tree, word: u64) -> Option<usize> {
-        let mut node = self.seconds.get(tree.0.slot(word))?;
+    /// The first candidate for `word`.
+    #[inline]
+    fn walk(&self, word: u64) -> Option<usize> {
+        let mut node = self.nodes.last()?;
         // Each switch uses up a bit: the bound only keeps a damaged table from looping.
-        for _ in 0..u64::BITS {
-            let index = usize::from(self.slots.get(node.slot(word))?.get());
-            node = self.nodes.get(index)?;
+        for _ in 0..=u64::BITS {
             if node.low_mask.get() == 0 {
-                return Some(index);
+                return Some(node.slots.get() as usize);
             }
+            node = self
+                .nodes
+                .get(usize::from(self.slots.get(node.slot(word))?.get()))?;
         }
         None
     }

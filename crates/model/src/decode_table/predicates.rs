@@ -3,27 +3,26 @@
 use super::DecodeTable;
 use super::layout::{MAX_PREDICATES, code};
 
-/// The predicates that hold.
+/// The predicates that hold. Each has a byte, which is quicker to test than a bit.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Enabled([u64; MAX_PREDICATES / 64]);
+pub struct Enabled([bool; MAX_PREDICATES]);
 
 impl Enabled {
     /// Enables every encoding, even those whose features exclude each other.
-    pub const ALL: Self = Self([u64::MAX; MAX_PREDICATES / 64]);
+    pub const ALL: Self = Self([true; MAX_PREDICATES]);
 
     /// Whether the predicate with this number holds. Number 0 always does.
     #[inline(always)]
     pub fn contains(&self, predicate: u16) -> bool {
-        let predicate = usize::from(predicate) % MAX_PREDICATES;
-        self.0[predicate / 64] >> (predicate % 64) & 1 != 0
+        self.0[usize::from(predicate) % MAX_PREDICATES]
     }
 }
 
 impl DecodeTable<'_> {
     /// The predicates that hold on a processor, whose features are numbered as they were for the generator.
     pub fn enabled(&self, has_feature: impl Fn(u16) -> bool) -> Enabled {
-        let mut enabled = Enabled([0; _]);
-        enabled.0[0] = 1;
+        let mut enabled = Enabled([false; _]);
+        enabled.0[0] = true;
         let programs = self.predicates.split(|step| step.get() == code::END);
         for (index, program) in (1..MAX_PREDICATES).zip(programs) {
             // A stack of bits, with its top in bit 0.
@@ -33,7 +32,7 @@ impl DecodeTable<'_> {
                 code::OR => stack >> 1 | stack & 1,
                 feature => stack << 1 | u128::from(has_feature(feature)),
             });
-            enabled.0[index / 64] |= (stack as u64 & 1) << (index % 64);
+            enabled.0[index] = stack & 1 != 0;
         }
         enabled
     }

@@ -120,7 +120,8 @@ pub fn run(llvm: &Llvm, full: bool) -> Result<()> {
         .iter()
         .for_each(|row| println!("  {}: {}", row.opcode, row.note));
     let is_excused = |row: &&Row| LEAVES_THE_SANDBOX.contains(&row.note.as_str());
-    ensure!(is_met && legal.is_empty() && missed.iter().all(is_excused),
+    ensure!(
+        is_met && legal.is_empty() && missed.iter().all(is_excused),
         "the sweep has gaps"
     );
     Ok(())
@@ -179,7 +180,11 @@ fn not_illegal<'a>(rows: &[&'a Row]) -> Result<Vec<&'a Row>> {
 /// Those of `rows` for which llvm-exegesis runs a snippet without a fault.
 fn run_by_peer<'a>(llvm: &Llvm, rows: &[&'a Row]) -> Result<Vec<&'a Row>> {
     // llvm-exegesis takes opcode 0 for an unknown name.
-    let names: Vec<&str> = rows.iter().map(|row| row.opcode.as_str()).filter(|&name| name != "PHI").collect();
+    let names: Vec<&str> = rows
+        .iter()
+        .map(|row| row.opcode.as_str())
+        .filter(|&name| name != "PHI")
+        .collect();
     let mut command = llvm.tool("llvm-exegesis");
     command.args([
         "--use-dummy-perf-counters",

@@ -1,6 +1,7 @@
 //! Suites that compare exegete with LLVM 22. Each prints its counts, and fails on a difference.
 
 mod aarch64;
+mod bitfield;
 mod coverage;
 pub mod decoders;
 mod exegesis;

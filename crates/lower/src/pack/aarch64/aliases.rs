@@ -160,7 +160,11 @@ impl<'a> AArch64<'a, '_> {
             let value = Number {
                 scale,
                 bias,
-                spare_bits: (64 - bits) as u8,
+                spare_bits: if shift + 16 == bits {
+                    (64 - bits) as u8
+                } else {
+                    0
+                },
                 ..Number::marked(1)
             };
             form("mov", [self.plain(site), value.into()])

@@ -8,6 +8,8 @@ mod printers;
 mod system;
 
 use exegete_decodergen::Encoding;
+use exegete_model::bitfield::AARCH64_KEY;
+use exegete_model::decode_table::Key;
 use exegete_tablegen::{Record, Records, Result};
 
 use super::bitfield::{self, Coding, Declared, Method, Site, Syntax, Target, Variant};
@@ -50,6 +52,7 @@ impl AArch64<'_, '_> {
 
 impl<'a> Target<'a> for AArch64<'a, '_> {
     const TABLES: &'static [&'static str] = &["DecoderTable32", "DecoderTableFallback32"];
+    const KEYS: &'static [Key] = &[AARCH64_KEY];
 
     fn address_bits(&self) -> u16 {
         64

@@ -6,7 +6,7 @@ use exegete_tablegen::{DagArg, Record, Records, Result, Value};
 use rustc_hash::FxHashMap;
 
 use super::encodings::part_kinds;
-use super::{Key, Site, Syntax, Target, Test, Variant};
+use super::{Condition, Key, Site, Syntax, Target, Test, Variant};
 use crate::pack::asm::{self, Token};
 use crate::pack::opcodes::Opcode;
 
@@ -35,48 +35,86 @@ fn blanks(string: &str) -> usize {
     asm::tokens(string, 0).into_iter().map(count).sum()
 }
 
+/// What an alias asks of one flat operand.
+#[derive(Clone, Copy, PartialEq)]
+enum Demand<'a> {
+    Constant(i64),
+    SameAs(u8),
+    Class(u16),
+    /// It passes the `MCOperandPredicate` of this type.
+    Passes(Record<'a>),
+}
+
+/// An alias, bound to the operands of its instruction.
+struct Alias<'a> {
+    record: Record<'a>,
+    condition: Condition<'a>,
+    demands: Vec<(u8, Demand<'a>)>,
+    /// The flat operand and the type of each name.
+    places: FxHashMap<&'a str, (u8, Record<'a>)>,
+}
+
 impl<'a, T: Target<'a> + ?Sized> Syntax<'a, '_, T> {
     pub(super) fn alias_variants(
         &self,
         opcode: &Opcode<'a>,
         site: Site<'_>,
     ) -> Result<Vec<Variant<'a>>> {
-        let mut variants = Vec::new();
-        for &alias in self.aliases.get(&opcode.record).into_iter().flatten() {
-            let string = alias.string("AsmString")?;
+        let mut aliases = Vec::new();
+        for &record in self.aliases.get(&opcode.record).into_iter().flatten() {
             // LLVM never prints an alias that looks longer than the instruction.
-            if blanks(string) > blanks(opcode.record.string("AsmString")?) {
+            if blanks(record.string("AsmString")?) <= blanks(opcode.record.string("AsmString")?) {
+                aliases.push(self.alias(record, opcode)?);
+            }
+        }
+        let mut variants = Vec::new();
+        for alias in &aliases {
+            // Nor does it choose between aliases that ask the same.
+            let is_alike = |other: &&Alias<'a>| {
+                other.demands == alias.demands && other.condition == alias.condition
+            };
+            if aliases.iter().filter(is_alike).count() > 1 {
                 continue;
             }
-            let mut start = Variant::default().with(crate::encodings::required(alias)?);
-            let mut places = FxHashMap::default();
-            let arguments = bind(alias, opcode, alias.dag("ResultInst")?.args())?;
-            for (operand, argument) in arguments {
-                let earlier = argument.name.and_then(|name| places.get(name));
-                match (earlier, argument.name.zip(argument.value.as_def())) {
-                    (Some(&(other, _)), _) => start
-                        .tests
-                        .push(Test::is(Key::difference(operand, other), 0)),
-                    (None, named) => {
-                        places.extend(named.map(|(name, kind)| (name, (operand, kind))));
-                        start
-                            .tests
-                            .extend(self.test(alias, argument.value, site.at(operand))?);
-                    }
-                }
+            let mut start = Variant::default().with(alias.condition.clone());
+            for &(operand, demand) in &alias.demands {
+                start.tests.extend(self.test_of(demand, site.at(operand))?);
             }
             let place = |name: &str| {
-                places
-                    .get(name)
-                    .copied()
-                    .ok_or_else(|| alias.error(format!("the alias has no operand `${name}`")))
+                alias.places.get(name).copied().ok_or_else(|| {
+                    alias
+                        .record
+                        .error(format!("the alias has no operand `${name}`"))
+                })
             };
-            variants.extend(self.expand(string, start, site, place)?);
+            variants.extend(self.expand(alias.record.string("AsmString")?, start, site, place)?);
         }
         Ok(variants)
     }
 
-    /// The one operand that an argument of `pattern` stands for, if it is a register or a number.
+    fn alias(&self, record: Record<'a>, opcode: &Opcode<'a>) -> Result<Alias<'a>> {
+        let (mut demands, mut places) = (Vec::new(), FxHashMap::default());
+        for (operand, argument) in bind(record, opcode, record.dag("ResultInst")?.args())? {
+            if let Some(&(other, _)) = argument.name.and_then(|name| places.get(name)) {
+                demands.push((operand, Demand::SameAs(other)));
+                continue;
+            }
+            places.extend(
+                argument
+                    .name
+                    .zip(argument.value.as_def().map(|kind| (operand, kind))),
+            );
+            demands.extend(self.demand(argument.value).map(|demand| (operand, demand)));
+        }
+        Ok(Alias {
+            record,
+            condition: crate::encodings::required(record)?,
+            demands,
+            places,
+        })
+    }
+
+    /// The one operand that an argument of a pattern stands for, if it is a register or a number.
     pub fn constant(&self, argument: Value<'a>) -> Option<i64> {
         match argument.as_def() {
             Some(record) if record.name() == "zero_reg" => Some(0),
@@ -88,36 +126,45 @@ impl<'a, T: Target<'a> + ?Sized> Syntax<'a, '_, T> {
         }
     }
 
-    /// The test that an operand fits an argument of `pattern`.
-    pub fn test(
-        &self,
-        pattern: Record<'a>,
-        argument: Value<'a>,
-        site: Site<'_>,
-    ) -> Result<Option<Test>> {
+    /// The test that an operand fits an argument of a pattern.
+    pub fn test(&self, argument: Value<'a>, site: Site<'_>) -> Result<Option<Test>> {
+        self.demand(argument)
+            .map_or(Ok(None), |demand| self.test_of(demand, site))
+    }
+
+    fn demand(&self, argument: Value<'a>) -> Option<Demand<'a>> {
         if let Some(value) = self.constant(argument) {
-            return Ok(Some(Test::is(site.operand, value)));
+            return Some(Demand::Constant(value));
         }
-        let kind = argument
-            .as_def()
-            .ok_or_else(|| pattern.error(format!("cannot match `{argument}`")))?;
-        if let Some(class) = self.registers.class_of(kind) {
-            let members = &self.registers.classes[usize::from(class)].members;
-            return Ok(site.test(|value| members.contains(&(value as u16))));
-        }
-        if kind
-            .value("MCOperandPredicate")
-            .and_then(Value::as_str)
-            .is_none()
-        {
-            return Ok(None);
-        }
-        match self.target.admits(kind, 0) {
-            Some(_) => Ok(site.test(|value| self.target.admits(kind, value) == Some(true))),
-            None => Err(kind.error(format!(
-                "there is no codec for the `MCOperandPredicate` of `{kind}`"
-            ))),
-        }
+        let kind = argument.as_def()?;
+        let passes = || {
+            kind.value("MCOperandPredicate")?
+                .as_str()
+                .map(|_| Demand::Passes(kind))
+        };
+        self.registers
+            .class_of(kind)
+            .map(Demand::Class)
+            .or_else(passes)
+    }
+
+    fn test_of(&self, demand: Demand<'a>, site: Site<'_>) -> Result<Option<Test>> {
+        Ok(match demand {
+            Demand::Constant(value) => Some(Test::is(site.operand, value)),
+            Demand::SameAs(other) => Some(Test::is(Key::difference(site.operand, other), 0)),
+            Demand::Class(class) => {
+                let members = &self.registers.classes[usize::from(class)].members;
+                site.test(|value| members.contains(&(value as u16)))
+            }
+            Demand::Passes(kind) if self.target.admits(kind, 0).is_none() => {
+                return Err(kind.error(format!(
+                    "there is no codec for the `MCOperandPredicate` of `{kind}`"
+                )));
+            }
+            Demand::Passes(kind) => {
+                site.test(|value| self.target.admits(kind, value) == Some(true))
+            }
+        })
     }
 }
 

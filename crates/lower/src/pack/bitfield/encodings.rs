@@ -44,6 +44,7 @@ struct Coded {
     field: Field,
     codec: u16,
     flat: Flat,
+    zero_bits: Word,
     quick: Option<QuickOperands>,
 }
 
@@ -108,6 +109,7 @@ pub fn flatten<'a, T: Target<'a>>(
                     hook: Some(hook),
                     field: Some(coded.field.clone()),
                 });
+                encoding.soft_mask = encoding.soft_mask | coded.zero_bits;
                 flats.push(coded.flat.clone());
                 quick = quick.zip(coded.quick.clone()).map(|(mut all, own)| {
                     all.operands.extend(own.operands);
@@ -247,6 +249,7 @@ fn code<'a>(
             is_register: coding.is_register,
             domain: domain.into_iter().collect(),
         },
+        zero_bits: quick::zero_bits(&field, value),
         field,
         codec,
     }))

@@ -3,7 +3,9 @@
 use std::rc::Rc;
 
 use exegete_model::PackError;
-use exegete_model::bitfield::{self, GROUP, Line, Lookup, NO_ROW, Name, Sections, Variants};
+use exegete_model::bitfield::{
+    self, GROUP, Line, Lookup, NO_ROW, Name, SHORT_TEXT, Sections, Variants,
+};
 use exegete_model::container::{ContainerWriter, Pool, Span, U16, index16};
 use rustc_hash::FxHashMap;
 
@@ -17,11 +19,13 @@ type Result<T> = std::result::Result<T, PackError>;
 /// What prints for an operand that its opcode cannot have.
 const UNKNOWN: &str = "?";
 
-/// A look-up with the text around it. With no table it is that text alone.
+/// A look-up with the text around it.
 #[derive(Clone, Default)]
 struct Slot {
     before: String,
     table: Option<(Key, Texts)>,
+    /// In place of a table, a text for each style.
+    styled: [String; 2],
     after: String,
 }
 
@@ -30,6 +34,29 @@ struct Draft<'a> {
     head: String,
     slots: [Slot; 4],
     number: Option<Number<'a>>,
+}
+
+impl Draft<'_> {
+    fn is_usual(&self) -> bool {
+        let length = |slot: &Slot| {
+            let texts = slot
+                .table
+                .iter()
+                .flat_map(|(_, texts)| texts.iter())
+                .flat_map(|(_, styles)| styles)
+                .chain(&slot.styled);
+            slot.before.len()
+                + texts.map(String::len).max().unwrap_or(0).max(UNKNOWN.len())
+                + slot.after.len()
+        };
+        let is_short = self
+            .slots
+            .iter()
+            .map(length)
+            .chain([self.head.len()])
+            .all(|length| length <= SHORT_TEXT);
+        is_short && self.number.as_ref().is_none_or(Number::is_usual)
+    }
 }
 
 /// The address of a table, and the text around it.
@@ -92,10 +119,12 @@ impl<'p> Layout<'p> {
             for draft in drafts(variant.pieces).into_iter().rev() {
                 let next =
                     line.map_or(Ok(NO_ROW.into()), |line| index16(self.lines.place(&[line])))?;
+                let first = self.line(draft, conditions)?;
                 line = Some(Line {
+                    is_usual: first.is_usual & u8::from(next == NO_ROW),
                     condition: condition.into(),
                     next,
-                    ..self.line(draft, conditions)?
+                    ..first
                 });
             }
             kept.extend(line.map(|line| (variant.tests, line)));
@@ -126,40 +155,40 @@ impl<'p> Layout<'p> {
     fn line<'a>(&mut self, draft: Draft<'a>, conditions: &mut Conditions<'a, '_>) -> Result<Line> {
         let mut line = Line {
             head: self.strings.text(&draft.head)?,
-            number: NO_ROW.into(),
+            is_usual: draft.is_usual().into(),
             ..Line::default()
         };
         for (place, slot) in line.lookups.iter_mut().zip(draft.slots) {
             let row = self.slot(slot)?;
             *place = index16(self.lookups.place(&[row]))?;
         }
-        if let Some(number) = draft.number {
-            let mut names = Vec::new();
-            for named in number.names.iter() {
-                if let Some(condition) = conditions.number(named.condition.clone()) {
-                    let text = self.strings.text(named.name)?;
-                    names.push(Name {
-                        text,
-                        value: named.value.into(),
-                        condition: condition.into(),
-                    });
-                }
+        let number = draft.number.unwrap_or_default();
+        let mut names = Vec::new();
+        for named in number.names.iter() {
+            if let Some(condition) = conditions.number(named.condition.clone()) {
+                let text = self.strings.text(named.name)?;
+                names.push(Name {
+                    text,
+                    value: named.value.into(),
+                    condition: condition.into(),
+                });
             }
-            let row = bitfield::Number {
-                scale: number.scale.into(),
-                bias: number.bias.into(),
-                names: index16(self.names.place(&names))?,
-                name_count: index16(names.len())?,
-                operand: number.operand,
-                spare_bits: number.spare_bits,
-                is_hex: number.is_hex.map(u8::from),
-                is_relative: number.is_relative.into(),
-                page_bits: number.page_bits,
-                is_marked: number.is_marked.into(),
-                notation: number.notation as u8,
-            };
-            line.number = index16(self.numbers.place(&[row]))?;
         }
+        let row = bitfield::Number {
+            scale: number.scale.into(),
+            bias: number.bias.into(),
+            names: index16(self.names.place(&names))?,
+            name_count: index16(names.len())?,
+            operand: number.operand,
+            spare_bits: number.spare_bits,
+            is_hex: number.is_hex.map(u8::from),
+            is_relative: number.is_relative.into(),
+            page_mask: (-1 << number.page_bits).into(),
+            is_marked: number.is_marked.into(),
+            notation: number.notation as u8,
+            padding: 0,
+        };
+        line.number = index16(self.numbers.place(&[row]))?;
         Ok(line)
     }
 
@@ -168,12 +197,19 @@ impl<'p> Layout<'p> {
         Slot {
             before,
             table,
+            styled,
             after,
         }: Slot,
     ) -> Result<Lookup> {
         let Some((key, texts)) = table else {
-            let text = self.strings.text(&before)?;
-            return lookup(Key::default(), 0, 1, [self.texts.place(&[text]); 2]);
+            let [decimal, hex] =
+                styled.map(|text| self.strings.text(&[&before[..], &text, &after].concat()));
+            return lookup(
+                Key::default(),
+                0,
+                1,
+                [decimal?, hex?].map(|text| self.texts.place(&[text])),
+            );
         };
         let place = (Rc::as_ptr(&texts).cast(), before, after);
         if let Some(&(_, row)) = self.placed.get(&place) {
@@ -245,10 +281,11 @@ fn drafts(pieces: Vec<Piece<'_>>) -> Vec<Draft<'_>> {
     let (mut drafts, mut draft) = (Vec::new(), Draft::default());
     // The last place used: 0 is the head, and 5 the look-up after the number.
     let mut used = 0;
+    let after_lookup = |used| if used < 3 { used + 1 } else { NUMBER + 1 };
     for piece in tidy(pieces) {
         let is_full = match piece {
             Piece::Text(_) => false,
-            Piece::Table(..) => used > NUMBER,
+            Piece::Styled(_) | Piece::Table(..) => used > NUMBER,
             Piece::Number(_) => used >= NUMBER,
         };
         if is_full {
@@ -262,8 +299,16 @@ fn drafts(pieces: Vec<Piece<'_>>) -> Vec<Draft<'_>> {
                 _ => draft.slots[(used - 1).min(3)].after = text,
             },
             Piece::Table(key, texts) => {
+                // Only the last place can look up two operands.
+                if key.factor != 0 {
+                    used = used.max(3);
+                }
                 draft.slots[used.min(3)].table = Some((key, texts));
-                used = if used < 3 { used + 1 } else { NUMBER + 1 };
+                used = after_lookup(used);
+            }
+            Piece::Styled(texts) => {
+                draft.slots[used.min(3)].styled = texts;
+                used = after_lookup(used);
             }
             Piece::Number(number) => (draft.number, used) = (Some(number), NUMBER),
         }

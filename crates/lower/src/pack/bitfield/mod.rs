@@ -17,8 +17,8 @@ mod variants;
 use std::rc::Rc;
 
 use exegete_decodergen::Encoding;
-use exegete_model::Flags;
 use exegete_model::bitfield::{DECODE_TABLE, Sections};
+use exegete_model::{Flags, decode_table};
 use exegete_tablegen::{Record, Records, Result};
 
 pub use codecs::{Coding, signed};
@@ -46,6 +46,8 @@ pub struct Flat {
 pub trait Target<'a> {
     /// The decoder tables, in the order in which they are tried.
     const TABLES: &'static [&'static str];
+    /// The keys of the quick path.
+    const KEYS: &'static [decode_table::Key];
 
     /// The width of an address.
     fn address_bits(&self) -> u16;
@@ -124,7 +126,7 @@ pub fn lower<'a, T: Target<'a>>(
         opcode.mnemonic = mnemonic;
     }
     encodings.set.predicates = conditions.into_list();
-    let table = quick::decode_table(&encodings, T::TABLES, flattened.quick, features)?;
+    let table = quick::decode_table(&encodings, T::TABLES, T::KEYS, flattened.quick, features)?;
     sections.section(DECODE_TABLE, &table);
     Ok(())
 }

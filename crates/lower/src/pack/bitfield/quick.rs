@@ -3,6 +3,7 @@
 use exegete_decodergen::{
     Encoding, Field, Formula, InstructionSet, PackTarget, QuickOperands, Word, pack_table,
 };
+use exegete_model::decode_table::Key;
 use exegete_tablegen::{Diagnostic, Result};
 use rustc_hash::FxHashMap;
 
@@ -11,13 +12,33 @@ use super::conditions::feature_number;
 use crate::encodings::Encodings;
 use crate::pack::features::Features;
 
+/// The bits of a field that no operand sets. The quick path tests them with the opcode's own.
+pub fn zero_bits(field: &Field, value: impl Fn(u64) -> Option<i64>) -> Word {
+    let bits = field
+        .pieces
+        .iter()
+        .map(|piece| piece.offset + piece.width)
+        .max()
+        .filter(|&bits| bits <= LISTED_BITS);
+    let used = bits.map_or(u64::MAX, |bits| {
+        (0..1 << bits)
+            .filter(|&raw| value(raw).is_some())
+            .fold(0, |used, raw| used | raw)
+    });
+    let places = field
+        .pieces
+        .iter()
+        .map(|piece| (!used >> piece.offset & !(u64::MAX << piece.width)) << piece.start);
+    places.fold(0, |zeros, bits| zeros | bits).into()
+}
+
 /// The formula of a flat operand, with any guards that it needs.
 pub fn operand(
     field: &Field,
     is_register: bool,
     value: impl Fn(u64) -> Option<i64>,
 ) -> Option<QuickOperands> {
-    let mask = u32::try_from(field.mask().0[0]).ok()?;
+    let mask = u32::try_from((field.mask() & !zero_bits(field, &value)).0[0]).ok()?;
     let value = |word: u32| value(field.extract(Word::from_le_bytes(&word.to_le_bytes())));
     let formula = |value: &dyn Fn(u32) -> Option<i64>| match is_register {
         true => vec![Formula::register(mask, value)],
@@ -46,7 +67,7 @@ pub fn operand(
     let pieces: Vec<u32> = field
         .pieces
         .iter()
-        .map(|piece| ((1 << piece.width) - 1) << piece.start)
+        .map(|piece| ((1 << piece.width) - 1) << piece.start & mask)
         .collect();
     let passes = |word: u32| pieces.iter().all(|piece| value(word & piece).is_some());
     let can_fail = |&&piece: &&u32| words().any(|word| value(word & piece).is_none());
@@ -66,6 +87,7 @@ pub fn operand(
 pub fn decode_table(
     encodings: &Encodings<'_>,
     order: &[&str],
+    keys: &[Key],
     quick: FxHashMap<u32, QuickOperands>,
     features: &Features<'_>,
 ) -> Result<Vec<u8>> {
@@ -87,7 +109,8 @@ pub fn decode_table(
         .collect();
     pack_table(
         &encodings.decoder()?,
-        &[&order],
+        &order,
+        keys,
         &mut Numbers { quick, features },
     )
     .map_err(|error| Diagnostic::error(error.to_string()))

@@ -32,14 +32,15 @@ pub fn lookup(
     starts: [usize; 2],
 ) -> Result<Lookup, PackError> {
     Ok(Lookup {
-        starts: starts.map(|start| (start as u32).into()),
+        starts: [index16(starts[0])?, index16(starts[1])?],
         lowest: i32::try_from(lowest)
             .map_err(|_| PackError::TooLarge)?
             .into(),
-        last: index16(count - 1)?,
+        last: u32::from(index16(count - 1)?.get()).into(),
         first: key.first,
         second: key.second,
         factor: key.factor,
+        padding: 0,
     })
 }
 
@@ -79,7 +80,11 @@ impl Selectors {
             highest: -1,
             tests: Vec::new(),
         };
-        lanes.resize_with(lanes.len().max(3), empty);
+        lanes.sort_by_key(|lane| lane.key.factor == 0);
+        let pairs = lanes.iter().filter(|lane| lane.key.factor != 0).count();
+        lanes.resize_with(lanes.len().max(pairs.max(1) + 2), empty);
+        // Of the first three, only the first may have two operands.
+        lanes[1..].rotate_left(pairs.saturating_sub(1));
         let all = u16::MAX >> (bitfield::GROUP - variants.len());
         let lookups = lanes.iter().map(|lane| {
             let mask = |key| {
@@ -100,6 +105,7 @@ impl Selectors {
             tests: [lookups[0], lookups[1], lookups[2]],
             more_tests,
             next,
+            ..Selector::default()
         }]))
     }
 

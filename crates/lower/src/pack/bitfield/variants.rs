@@ -126,6 +126,13 @@ impl Number<'_> {
         }
     }
 
+    /// Whether the printer's quick path can write it.
+    pub fn is_usual(&self) -> bool {
+        let is_plain =
+            self.names.is_empty() && self.notation == Notation::Plain && self.spare_bits == 0;
+        is_plain && !self.is_hex[0] && (self.is_hex[1] || self.is_relative)
+    }
+
     pub fn is_simple(&self) -> bool {
         !self.is_relative && self.names.is_empty() && self.notation == Notation::Plain
     }
@@ -137,6 +144,8 @@ pub type Texts = Rc<[(i64, [String; 2])]>;
 #[derive(Clone)]
 pub enum Piece<'a> {
     Text(String),
+    /// A text for decimal and one for hexadecimal style.
+    Styled([String; 2]),
     Table(Key, Texts),
     Number(Number<'a>),
 }

@@ -4,7 +4,7 @@ use exegete_tablegen::{Dag, DagArg, Record, Result};
 
 use super::RiscV;
 use crate::encodings::required;
-use crate::pack::bitfield::{Key, Number, Piece, Syntax, Test, Variant};
+use crate::pack::bitfield::{Number, Piece, Syntax, Test, Variant};
 use crate::pack::opcodes::Opcode;
 
 /// Where an operand of the full instruction comes from.
@@ -44,7 +44,7 @@ impl<'a> RiscV<'a, '_> {
             for (operand, argument) in (0..).zip(&given) {
                 start
                     .tests
-                    .extend(syntax.test(pattern, argument.value, site.at(operand))?);
+                    .extend(syntax.test(argument.value, site.at(operand))?);
             }
             let source = |argument: DagArg<'a>| {
                 let named = || given.iter().position(|other| other.name == argument.name);
@@ -96,19 +96,19 @@ fn substitute<'a>(variant: Variant<'a>, sources: &[Source]) -> Option<Option<Var
         }
     }
     for piece in variant.pieces {
-        // A constant becomes a table whose key cancels out, as its text may depend on the style.
-        let fixed = |texts: [String; 2]| Piece::Table(Key::difference(0, 0), [(0, texts)].into());
         result.pieces.push(match piece {
-            Piece::Text(_) => piece,
+            Piece::Text(_) | Piece::Styled(_) => piece,
             Piece::Table(key, texts) => match source(key.first).filter(|_| key.factor == 0)? {
                 Source::Operand(operand) => Piece::Table(operand.into(), texts),
                 Source::Constant(value) => {
-                    fixed(texts.iter().find(|(key, _)| *key == value)?.1.clone())
+                    Piece::Styled(texts.iter().find(|(key, _)| *key == value)?.1.clone())
                 }
             },
             Piece::Number(number) => match source(number.operand)? {
                 Source::Operand(operand) => Number { operand, ..number }.into(),
-                Source::Constant(value) => fixed([false, true].map(|hex| number.text(value, hex))),
+                Source::Constant(value) => {
+                    Piece::Styled([false, true].map(|hex| number.text(value, hex)))
+                }
             },
         });
     }

@@ -6,6 +6,8 @@ mod compressed;
 mod printers;
 
 use exegete_decodergen::Encoding;
+use exegete_model::bitfield::RISCV_KEYS;
+use exegete_model::decode_table::Key;
 use exegete_tablegen::{Record, Records, Result};
 
 use super::bitfield::{self, Coding, Declared, Method, Site, Syntax, Target, Variant};
@@ -83,6 +85,7 @@ impl<'a> Target<'a> for RiscV<'a, '_> {
         "DecoderTableZdinxGPRPairRV3232",
         "DecoderTableXqci48",
     ];
+    const KEYS: &'static [Key] = &RISCV_KEYS;
 
     fn address_bits(&self) -> u16 {
         self.xlen

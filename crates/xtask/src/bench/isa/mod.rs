@@ -1,5 +1,6 @@
 //! `exegete-isa` beside the fastest decoders, and `exegete disasm` beside llvm-objdump.
 
+mod bitfield;
 mod race;
 mod x86;
 
@@ -11,6 +12,7 @@ use crate::{process, workspace};
 
 pub fn run(llvm: &Llvm) -> Result<()> {
     x86::run(llvm)?;
+    bitfield::run()?;
     let file = corpus::lib_llvm(llvm)?;
     let ours = process::cost(workspace::exegete()?.arg("disasm").arg(&file), 3)?;
     let peer = process::cost(llvm.tool("llvm-objdump").arg("-d").arg(&file), 1)?;

@@ -1,0 +1,134 @@
+//! AArch64 beside yaxpeax-arm and disarm64, and RISC-V beside riscv-isa.
+
+use std::fmt::Write;
+use std::hint::black_box;
+
+use anyhow::{Result, anyhow};
+use exegete_isa::{Arch, Isa};
+use yaxpeax_arch::{Decoder, U8Reader};
+use yaxpeax_arm::armv8::a64;
+
+use super::race::{self, Pass, race};
+use crate::bench::report;
+use crate::conformance::isa::corpus;
+use crate::llvm;
+
+/// Debian's libraries for each architecture, and whether the tables were tuned on them.
+const LIBRARIES: [(&str, &str); 3] = [
+    ("libc.so.6", ""),
+    ("libm.so.6", ", not tuned on"),
+    ("libstdc++.so.6", ", not tuned on"),
+];
+
+pub fn run() -> Result<()> {
+    llvm::install(&[
+        "libc6-arm64-cross",
+        "libstdc++6-arm64-cross",
+        "libc6-riscv64-cross",
+        "libstdc++6-riscv64-cross",
+    ])?;
+    let mut text = String::new();
+    compare(
+        Arch::AArch64,
+        ["yaxpeax-arm", "disarm64"],
+        &mut yaxpeax,
+        &mut |code| disarm(code, &mut text),
+    )?;
+    let target = "RV64IMAFDCZicsr_Zifencei"
+        .parse()
+        .map_err(|error| anyhow!("riscv-isa: {error:?}"))?;
+    let mut print = |inst: &riscv_isa::Instruction| {
+        text.clear();
+        let _ = black_box(write!(text, "{inst}"));
+    };
+    compare(
+        Arch::RiscV64,
+        ["riscv-isa"; 2],
+        &mut |code| riscv(code, &target, |_| {}),
+        &mut |code| riscv(code, &target, &mut print),
+    )
+}
+
+fn compare(
+    arch: Arch,
+    peers: [&str; 2],
+    peer_decode: Pass<'_>,
+    peer_print: Pass<'_>,
+) -> Result<()> {
+    let isa = Isa::builtin(arch);
+    for (library, remark) in LIBRARIES {
+        let code = corpus::text_section(format!("/usr/{arch}-linux-gnu/lib/{library}"))?;
+        let [decode, their_decode, print, their_print] = race(
+            isa,
+            &code,
+            [
+                &mut |code| race::decode(isa, code),
+                &mut *peer_decode,
+                &mut |code| race::decode_and_print(isa, code),
+                &mut *peer_print,
+            ],
+        );
+        let name = format!(
+            "{arch} {}{remark}",
+            library.split('.').next().unwrap_or(library)
+        );
+        report(
+            &format!("{name}: decode, {}", peers[0]),
+            "ns",
+            decode,
+            their_decode,
+            2.0,
+        );
+        report(
+            &format!("{name}: and print, {}", peers[1]),
+            "ns",
+            print,
+            their_print,
+            2.0,
+        );
+    }
+    Ok(())
+}
+
+fn yaxpeax(code: &[u8]) -> usize {
+    let (decoder, mut inst) = (a64::InstDecoder::default(), a64::Instruction::default());
+    let decodes = |word: &&[u8]| {
+        let outcome = decoder.decode_into(&mut inst, &mut U8Reader::new(word));
+        black_box(&inst);
+        outcome.is_ok()
+    };
+    code.chunks_exact(4).filter(decodes).count()
+}
+
+fn disarm(code: &[u8], text: &mut String) -> usize {
+    let words = code
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&word| u32::from_le_bytes(word));
+    let prints = |opcode: &disarm64::Opcode| {
+        text.clear();
+        let outcome = disarm64::format_insn::format_insn_pc(0, text, opcode);
+        black_box(&text);
+        outcome.is_ok()
+    };
+    words
+        .filter_map(disarm64::decoder::decode)
+        .filter(prints)
+        .count()
+}
+
+#[inline(always)]
+fn riscv(
+    mut code: &[u8],
+    target: &riscv_isa::Target,
+    mut then: impl FnMut(&riscv_isa::Instruction),
+) -> usize {
+    let mut count = 0;
+    while let Some((inst, size)) = riscv_isa::decode_le_bytes(code, target) {
+        then(black_box(&inst));
+        code = &code[size..];
+        count += 1;
+    }
+    count
+}
