@@ -44,7 +44,7 @@ pub struct TargetOptions {
 
 impl TargetOptions {
     pub fn arch(&self) -> Arch {
-        self.target.unwrap_or(Arch::X86_64)
+        self.target.unwrap_or(exegete_measure::host::ARCH)
     }
 
     pub fn isa(&self) -> Result<&'static Isa> {

@@ -132,7 +132,7 @@ impl HelperCosts {
         let chains: Vec<_> = Helper::ALL
             .into_iter()
             .filter(is_needed)
-            .filter_map(|helper| Some((helper, planner.arch.calibration(helper)?)))
+            .filter_map(|helper| Some((helper, helper.calibration(&*planner.arch)?)))
             .collect();
         let trials = chains
             .iter()

@@ -29,6 +29,7 @@ pub mod plan;
 mod ports;
 mod reduce;
 pub mod repeat;
+mod risc;
 mod session;
 mod x86;
 

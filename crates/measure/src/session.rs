@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use exegete_isa::Opcode;
-use exegete_results::{Clock, Core, Row};
+use exegete_results::{Clock, Core, Host, Row};
 use exegete_sandbox::Executor;
 
 use crate::counters::Counting;
@@ -98,6 +98,14 @@ impl<'a> Session<'a> {
         self
     }
 
+    /// Uses what is known of `host`. Under an emulator, no figure is worth waiting for.
+    pub fn on(mut self, host: &Host) -> Self {
+        if host.emulated {
+            self.lab.hurry();
+        }
+        self.expecting_width(crate::host::least_width(host))
+    }
+
     /// How many of the executors it uses.
     pub fn cores(&self) -> usize {
         self.executors.len()
@@ -108,7 +116,7 @@ impl<'a> Session<'a> {
             name: if self.executors[0].counts_cycles() {
                 "cycle counter"
             } else {
-                "time-stamp counter"
+                exegete_sandbox::CLOCK
             }
             .to_owned(),
             step: self.executors[0].clock_step(),
@@ -199,6 +207,7 @@ impl<'a> Session<'a> {
                 break;
             }
             if pending.is_empty()
+                || self.lab.is_hurried()
                 || Instant::now()
                     > *deadline.get_or_insert(Instant::now() + PATIENCE + 2 * start.elapsed())
             {

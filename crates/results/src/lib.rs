@@ -57,6 +57,9 @@ pub struct Host {
     pub core_kind: Option<String>,
     #[serde(default)]
     pub virtual_machine: bool,
+    /// An emulator ran the code, so the figures say nothing of any CPU.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub emulated: bool,
     /// The features that the host can run, by LLVM's names.
     #[serde(default)]
     pub features: Vec<String>,

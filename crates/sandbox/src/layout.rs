@@ -5,7 +5,12 @@
 
 use std::ops::Range;
 
-pub const PAGE: u64 = 4096;
+/// The largest page that the kernel may use.
+pub const PAGE: u64 = if cfg!(target_arch = "aarch64") {
+    1 << 16
+} else {
+    1 << 12
+};
 
 /// Data that programs load and store.
 pub const SCRATCH: Range<u64> = 0x6000_0000..0x6002_0000;
@@ -15,7 +20,7 @@ pub const STACK: Range<u64> = 0x6010_0000..0x6014_0000;
 
 /// What a program's own set-up keeps out of the timed code's reach, such as the caller's stack
 /// pointer.
-pub const HARNESS: Range<u64> = 0x6020_0000..0x6020_1000;
+pub const HARNESS: Range<u64> = 0x6020_0000..0x6021_0000;
 
 /// Where programs are placed, each at a multiple of [`CODE_ALIGNMENT`].
 pub const CODE: Range<u64> = 0x6100_0000..0x6500_0000;
@@ -24,6 +29,10 @@ pub const CODE_ALIGNMENT: usize = 64;
 
 /// Where a [`Space`](crate::Space) may put code, but for the regions above. The worker's own code
 /// is higher, and the seccomp filter tells the two apart by that.
-pub const FREE: Range<u64> = 0x1_0000..0x1000_0000_0000;
+pub const FREE: Range<u64> = 0x1_0000..if cfg!(target_arch = "x86_64") {
+    1 << 44
+} else {
+    1 << 32
+};
 
 pub(crate) const DATA_REGIONS: [Range<u64>; 3] = [SCRATCH, STACK, HARNESS];

@@ -17,7 +17,7 @@ pub use counters::{Branch, Branches, Census, Counters, Counts, Event, Opened, Op
 pub use fault::{Cause, Fault};
 pub use parent::Sandbox;
 pub use space::{Region, Space};
-pub use worker::serve;
+pub use worker::{CLOCK, is_emulated, serve};
 
 /// Runs programs on one core.
 pub trait Executor {

@@ -2,9 +2,10 @@
 
 use std::io;
 
-use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+use exegete_isa::Arch;
+use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu};
 
-use super::cpuid;
+use super::{EFFICIENCY, PERFORMANCE, sysfs};
 
 /// Logical CPUs of one kind, no two of which are known to share a core.
 #[derive(Clone, Debug)]
@@ -30,17 +31,8 @@ impl Cores {
 
     /// Chooses among `candidates`, of which there must be one at least.
     pub fn among(candidates: Vec<usize>) -> io::Result<Self> {
-        let kinds = if cpuid::is_hybrid() {
-            kinds_of(&candidates)?
-        } else {
-            vec![None; candidates.len()]
-        };
-        let siblings = |cpu| {
-            std::fs::read(format!(
-                "/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list"
-            ))
-            .ok()
-        };
+        let kinds = kinds_of(&candidates)?;
+        let siblings = |cpu| sysfs(cpu, "topology/thread_siblings_list");
         Ok(choose(
             candidates
                 .into_iter()
@@ -55,7 +47,7 @@ impl Cores {
 fn choose<Core: PartialEq>(candidates: Vec<(usize, Option<&'static str>, Option<Core>)>) -> Cores {
     let kinds = || candidates.iter().filter_map(|&(_, kind, _)| kind);
     let kind = kinds()
-        .find(|&kind| kind == cpuid::PERFORMANCE)
+        .find(|&kind| kind == PERFORMANCE)
         .or_else(|| kinds().next());
     let mut taken = Vec::new();
     let mut numbers = Vec::new();
@@ -68,13 +60,42 @@ fn choose<Core: PartialEq>(candidates: Vec<(usize, Option<&'static str>, Option<
     Cores { numbers, kind }
 }
 
-/// CPUID answers for the core that it runs on, so a thread visits each.
 fn kinds_of(cpus: &[usize]) -> io::Result<Vec<Option<&'static str>>> {
+    #[cfg(target_arch = "x86_64")]
+    if super::x86::cpuid::is_hybrid() {
+        return kinds_by_cpuid(cpus);
+    }
+    // Elsewhere the kernel rates each core, the fastest at 1024.
+    let capacity = |cpu| {
+        sysfs(cpu, "cpu_capacity")?
+            .trim()
+            .parse::<u32>()
+            .ok()
+            .filter(|_| super::ARCH != Arch::X86_64)
+    };
+    let is_mixed = (0..CpuSet::MAX_CPU)
+        .map_while(capacity)
+        .any(|capacity| capacity < 1000);
+    let best = cpus
+        .iter()
+        .filter_map(|&cpu| capacity(cpu))
+        .max()
+        .filter(|_| is_mixed);
+    let kind = |&cpu: &usize| {
+        best.filter(|&best| capacity(cpu) == Some(best))
+            .map(|best| if best < 1000 { EFFICIENCY } else { PERFORMANCE })
+    };
+    Ok(cpus.iter().map(kind).collect())
+}
+
+/// CPUID answers for the core that it runs on, so a thread visits each.
+#[cfg(target_arch = "x86_64")]
+fn kinds_by_cpuid(cpus: &[usize]) -> io::Result<Vec<Option<&'static str>>> {
     let kind_of = |&cpu: &usize| {
         let mut only = CpuSet::new();
         only.set(cpu.min(CpuSet::MAX_CPU - 1));
-        sched_setaffinity(None, &only)?;
-        Ok(cpuid::core_kind())
+        rustix::thread::sched_setaffinity(None, &only)?;
+        Ok(super::x86::cpuid::core_kind())
     };
     let visited =
         std::thread::scope(|scope| scope.spawn(|| cpus.iter().map(kind_of).collect()).join());

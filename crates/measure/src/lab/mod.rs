@@ -50,6 +50,8 @@ pub type Reading = Result<Estimate, Fault>;
 pub struct Lab {
     yardsticks: Yardsticks,
     span: u64,
+    /// The rounds of each visit that one call may pay.
+    rounds: &'static [u32],
     notes: Mutex<Notes>,
 }
 
@@ -67,6 +69,7 @@ impl Lab {
         let mut lab = Self {
             yardsticks,
             span: shortest.max(4000),
+            rounds: &ROUNDS,
             notes: Mutex::default(),
         };
         lab.canary_speed(8, executor)?;
@@ -82,7 +85,7 @@ impl Lab {
     ) -> Result<Vec<Reading>, Error> {
         let keys: Vec<u64> = trials.iter().map(|trial| key(trial)).collect();
         let mut readings = self.judge(trials, &keys);
-        for rounds in ROUNDS {
+        for &rounds in self.rounds {
             let mut seen = FxHashSet::default();
             let is_open = |index: &usize| {
                 readings[*index].is_ok_and(|estimate| estimate.state == State::Open)
@@ -162,6 +165,15 @@ impl Lab {
     /// Takes a core that dispatches fewer than `width` instructions a cycle for a shared one.
     pub fn expect_width(&self, width: f64) {
         self.notes().canary.expect(width.recip());
+    }
+
+    /// Pays each program one short visit, which shows that it runs and settles nothing.
+    pub fn hurry(&mut self) {
+        (self.rounds, self.span) = (&[2], self.span / 8);
+    }
+
+    pub fn is_hurried(&self) -> bool {
+        self.rounds.len() == 1
     }
 
     pub fn ticks_per_cycle(&self) -> f64 {

@@ -220,14 +220,14 @@ fn bare_chain(
 ) -> Option<Experiment> {
     let (source, sink) = (&form.slots[input], &form.slots[output]);
     let (from, to) = (source.input?, sink.output?);
-    let needs_refresh = |slot: &Slot| slot.is_written() && slot.is_pinned;
+
     let stores = form.access.as_ref().is_some_and(|access| access.stores);
-    if stores || source.role != Role::Data || form.slots.iter().any(needs_refresh) {
+    if stores || source.role != Role::Data || form.slots.iter().any(Slot::needs_refresh) {
         return None;
     }
     let mut shared = form.clone();
     if input != output {
-        let is_free = |slot: &Slot| !slot.is_fixed() && !slot.is_pinned && !slot.is_pair;
+        let is_free = |slot: &Slot| !slot.is_fixed() && !slot.is_pinned && slot.span == 1;
         // Two inputs in one register can be an idiom that reads neither, unless flags link the copies.
         let links_flags = form
             .slots

@@ -6,6 +6,11 @@ use super::{Architecture, Definition, File, Form, Slot, Snippet, Step, Value, Vi
 
 const HIGH_VECTORS: u32 = 0xffff_0000;
 
+/// The first `span` registers.
+fn members(span: u8) -> u32 {
+    (1 << span) - 1
+}
+
 pub(crate) struct Draft<'a> {
     pub arch: &'a dyn Architecture,
     free: [u32; File::COUNT],
@@ -41,7 +46,12 @@ impl<'a> Draft<'a> {
 
     /// How many registers `slot` could still take.
     pub fn room_for(&self, slot: &Slot) -> usize {
-        self.candidates(slot).count_ones() as usize
+        let (mut left, mut count) = (self.candidates(slot), 0);
+        while left != 0 {
+            left &= !(members(slot.span) << left.trailing_zeros());
+            count += 1;
+        }
+        count
     }
 
     /// `count` registers for `slot` to take in turn; a fixed slot gets its only one.
@@ -55,12 +65,16 @@ impl<'a> Draft<'a> {
             };
             let high = choices & HIGH_VECTORS;
             let is_high = self.spares_low_vectors && slot.file == File::Vector && high != 0;
-            let register =
-                self.take(slot.file, if is_high { high } else { choices }, slot.bytes)?;
-            if slot.is_pair {
-                self.free[slot.file as usize] &= !(2 << register.number);
-            }
-            self.define(register, slot.value, slot.input.is_some());
+            let register = slot.view(
+                self.take(slot.file, if is_high { high } else { choices }, slot.bytes)?
+                    .number,
+            );
+            self.free[slot.file as usize] &= !(members(slot.span) << register.number);
+            let value = match slot.value {
+                Value::Bits(bits) => Value::Bits(bits + slot.stride * u64::from(register.number)),
+                indices => indices,
+            };
+            self.define(register, value, slot.input.is_some());
             Some(register)
         };
         (0..count).map(|_| next()).collect()
@@ -72,7 +86,8 @@ impl<'a> Draft<'a> {
         let mut others = self.inputs.clone();
         for index in form.most_constrained_first() {
             let slot = &form.slots[index];
-            let is_shareable = !slot.is_written() && !slot.is_fixed();
+            let is_shareable =
+                !slot.is_written() && !slot.is_fixed() && slot.span == 1 && slot.stride == 0;
             let fits = |&(view, value): &(View, Value)| {
                 let is_wide_enough = view.bytes == slot.bytes || view.file == File::Integer;
                 view.file == slot.file
@@ -132,7 +147,11 @@ impl<'a> Draft<'a> {
                 inst.set(operand, self.arch.register(turns[copy % turns.len()]));
             }
         }
-        if let Some(access) = &form.access {
+        if let Some(access) = form
+            .access
+            .as_ref()
+            .filter(|access| !access.cells.is_empty())
+        {
             inst.set(access.displacement, access.cells[copy % access.cells.len()]);
         }
         inst
@@ -155,6 +174,7 @@ impl<'a> Draft<'a> {
         };
         for form in forms {
             snippet.memory.extend_from_slice(&form.memory);
+            snippet.prologue.extend_from_slice(&form.prologue);
             snippet.tail.extend_from_slice(&form.tail);
         }
         snippet
@@ -162,7 +182,7 @@ impl<'a> Draft<'a> {
 
     fn candidates(&self, slot: &Slot) -> u32 {
         let free = self.free[slot.file as usize];
-        slot.choices & free & if slot.is_pair { free >> 1 } else { free }
+        (0..slot.span).fold(slot.choices, |choices, member| choices & free >> member)
     }
 
     fn take(&mut self, file: File, choices: u32, bytes: u8) -> Option<View> {

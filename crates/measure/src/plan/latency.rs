@@ -2,8 +2,9 @@
 
 use exegete_results::PathKind;
 
+use super::bridge::Bridge;
 use super::snippet::CHAIN_BODY;
-use super::{Architecture, Bridge, Draft, Experiment, File, Form, Goal, Role, Slot, Step, View};
+use super::{Architecture, Draft, Experiment, File, Form, Goal, Role, Slot, Step, View};
 
 /// Registers that a written slot takes in turn, so that its own chain is four times too short to
 /// hide the one being measured.
@@ -35,7 +36,7 @@ fn path(
     let (source, sink) = (&form.slots[input], &form.slots[output]);
     let (from, to) = (source.input?, sink.output?);
     let is_self = input == output && !source.is_pinned;
-    let can_share = |slot: &Slot| !slot.is_fixed() && !slot.is_pinned && !slot.is_pair;
+    let can_share = |slot: &Slot| !slot.is_fixed() && !slot.is_pinned;
     let is_ring = !is_self && source.file == sink.file && can_share(source) && can_share(sink);
     if is_ring && turns < 2 {
         return None;
@@ -49,6 +50,7 @@ fn path(
             draft.assign(
                 &Slot {
                     choices: source.choices & sink.choices,
+                    span: source.span.max(sink.span),
                     ..source.clone()
                 },
                 turns,
@@ -58,7 +60,7 @@ fn path(
         } else {
             draft.assign(
                 slot,
-                if slot.is_written() && index != input && !slot.is_pinned {
+                if slot.takes_turns() && index != input {
                     turns
                 } else {
                     1
@@ -67,10 +69,13 @@ fn path(
         };
     }
     if is_ring {
-        registers[output] = registers[input]
-            .iter()
-            .map(|register| register.with_bytes(sink.bytes))
-            .collect();
+        let ring = |slot: &Slot| {
+            registers[input]
+                .iter()
+                .map(|register| slot.view(register.number))
+                .collect()
+        };
+        (registers[input], registers[output]) = (ring(source), ring(sink));
         registers[output].rotate_left(1);
     }
 
@@ -85,7 +90,7 @@ fn path(
         unit.push(draft.instance(form, &registers, copy).into());
         if !is_self && !is_ring {
             let result = registers[output][copy % registers[output].len()];
-            bridge = arch.bridge(
+            bridge = Bridge::build(
                 &mut draft,
                 form,
                 result,
@@ -108,11 +113,11 @@ fn path(
         (_, true) => format!("each {to} is the next {from}"),
         _ if bridge.is_round_trip => format!(
             "a round trip: {} carries {to} back to {from}",
-            bridge.through
+            bridge.through.join(" + ")
         ),
         _ => format!(
             "{}, whose cost is subtracted, carries {to} back to {from}",
-            bridge.through
+            bridge.through.join(" + ")
         ),
     };
     let mut snippet = draft
@@ -199,7 +204,8 @@ fn cut_other_chains(
         .enumerate()
         .filter(|&(index, _)| Some(index) != kept)
     {
-        let is_written = slot.is_written() || (slot.file == File::Flags && bridge.writes_flags);
+        let is_written =
+            slot.is_written() || (slot.file == File::Flags && !bridge.through.is_empty());
         if let ([register], true) = (&registers[index][..], is_written && slot.input.is_some()) {
             unit.push(draft.arch.refresh(draft, slot, *register)?.into());
         }

@@ -80,8 +80,11 @@ impl Ingredient {
 
     /// Whether a copy waits for an earlier one that had the same destination.
     pub(crate) fn carries(&self) -> bool {
-        self.form()
-            .is_some_and(|form| form.slots.iter().any(|slot| slot.carries()))
+        self.form().is_some_and(|form| {
+            form.slots
+                .iter()
+                .any(|slot| slot.carries() || slot.stride != 0)
+        })
     }
 
     /// Whether it loads, and whether it stores.

@@ -3,18 +3,22 @@
 //! An [`Architecture`] describes an opcode as a [`Form`] and supplies helper instructions. The
 //! choice of chains and streams is the same for every architecture.
 
+mod bridge;
 mod configurations;
 mod draft;
 mod form;
 mod latency;
 mod mix;
+pub(crate) mod numbers;
 mod snippet;
 mod throughput;
 
-use exegete_isa::{FeatureSet, Inst, Isa, Opcode, Reg};
+use exegete_isa::{Arch, FeatureSet, Inst, Isa, Opcode, Reg};
 use exegete_results::{PathKind, Status};
 use exegete_sandbox::Program;
 
+pub use self::bridge::Helper;
+pub(crate) use self::bridge::Link;
 pub use self::configurations::Configuration;
 pub(crate) use self::configurations::Vary;
 pub(crate) use self::draft::Draft;
@@ -23,11 +27,15 @@ pub use self::form::{File, Value, View};
 pub use self::mix::Ingredient;
 pub(crate) use self::snippet::{CHAIN_BODY, WIDE_BODY};
 pub use self::snippet::{Definition, Snippet, Step};
+use crate::Error;
 use crate::lab::{Trial, Yardsticks};
-use crate::{Error, x86};
+use crate::risc::Risc;
+use crate::x86::X86;
 
 /// What is particular to one architecture.
 pub(crate) trait Architecture: crate::block::Stage + Vary + Send + Sync {
+    fn isa(&self) -> &'static Isa;
+
     fn template(&self, opcode: Opcode<'static>) -> Result<Template, Refusal>;
 
     /// The operands of any opcode, even one that cannot run.
@@ -38,37 +46,34 @@ pub(crate) trait Architecture: crate::block::Stage + Vary + Send + Sync {
 
     fn register(&self, view: View) -> Reg;
 
-    /// Appends code that makes `input`, the register of `slot`, wait for `result`.
-    fn bridge(
+    /// The instructions of one step of a bridge, in a snippet of `form`.
+    fn link(
         &self,
         draft: &mut Draft,
-        form: &Form,
-        result: View,
-        slot: &Slot,
-        input: View,
-        code: &mut Vec<Step>,
-    ) -> Option<Bridge>;
+        form: Option<&Form>,
+        link: Link,
+        from: View,
+        to: View,
+    ) -> Option<Vec<Inst>>;
 
     /// An instruction that gives `register` the value of `slot`, and waits for nothing.
     fn refresh(&self, draft: &mut Draft, slot: &Slot, register: View) -> Option<Inst>;
 
     /// The load that undoes `store`.
-    fn reload(&self, form: &Form, store: &Inst, register: View) -> Option<Inst>;
-
-    /// A chain of `helper`, and the other helpers in that chain.
-    fn calibration(&self, helper: Helper) -> Option<(Snippet, &'static [Helper])>;
-
-    /// A chain of one cycle a copy.
-    fn reference(&self) -> Option<Snippet>;
+    fn reload(&self, _form: &Form, _store: &Inst, _register: View) -> Option<Inst> {
+        None
+    }
 
     /// NOPs of several lengths, the one that is fetched most evenly first.
     fn nops(&self) -> Option<Vec<Inst>>;
 
-    /// A copy of a register, and an add of two.
+    /// Another instruction that a core may run with no port, and an add of two registers.
     fn move_and_add(&self) -> Option<[Opcode<'static>; 2]>;
 
     /// Whether the opcode is of an old vector extension that must not meet wider vectors.
-    fn is_legacy(&self, opcode: Opcode) -> bool;
+    fn is_legacy(&self, _opcode: Opcode) -> bool {
+        false
+    }
 
     /// A function that sets `snippet` up and runs it in a loop.
     fn assemble(&self, snippet: &Snippet) -> Result<Program, Error>;
@@ -79,40 +84,6 @@ pub(crate) enum Template {
     Forms(Vec<Form>),
     /// For an instruction that registers alone do not describe, such as a branch.
     Planned(Plan),
-}
-
-/// Code between an output and an input, whose cost can be measured alone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Helper {
-    /// From an integer to a constant that waits for it.
-    Pin,
-    /// From an integer to the flags.
-    SetFlags,
-    /// From the flags to an integer.
-    Select,
-    VectorPin,
-    VectorCopy,
-}
-
-impl Helper {
-    /// Each comes after those that its calibration includes.
-    pub const ALL: [Self; 5] = [
-        Self::Pin,
-        Self::SetFlags,
-        Self::Select,
-        Self::VectorPin,
-        Self::VectorCopy,
-    ];
-}
-
-#[derive(Default)]
-pub(crate) struct Bridge {
-    /// Its instructions, for people.
-    pub through: &'static str,
-    pub subtract: Vec<Helper>,
-    /// It crosses between register files, which cannot be timed one way.
-    pub is_round_trip: bool,
-    pub writes_flags: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -175,15 +146,47 @@ impl Refusal {
         }
     }
 
-    pub(crate) fn unless_supported(opcode: Opcode, features: &FeatureSet) -> Result<(), Self> {
-        match opcode.missing_feature(features) {
-            Some(feature) => Err(Self {
-                status: Status::Unsupported,
-                reason: format!("needs {feature}"),
-            }),
-            None => Ok(()),
+    pub(crate) fn unsupported(feature: &str) -> Self {
+        Self {
+            status: Status::Unsupported,
+            reason: format!("needs {feature}"),
         }
     }
+
+    pub(crate) fn unknown_operand() -> Self {
+        Self::skipped("it has an operand that exegete cannot set up")
+    }
+
+    pub(crate) fn unless_supported(opcode: Opcode, features: &FeatureSet) -> Result<(), Self> {
+        opcode
+            .missing_feature(features)
+            .map_or(Ok(()), |feature| Err(Self::unsupported(feature.name())))
+    }
+
+    pub(crate) fn unless_encodable(opcode: Opcode, isa: &Isa) -> Result<(), Self> {
+        match (
+            isa.can_encode(opcode),
+            opcode.is_encodable() || opcode.x86().is_some(),
+        ) {
+            (true, _) => Ok(()),
+            (false, true) => Err(Self::skipped("not valid in 64-bit mode")),
+            (false, false) => Err(Self::skipped("pseudo-instruction")),
+        }
+    }
+}
+
+/// Appends the bytes of `instructions`.
+pub(crate) fn encode<'a>(
+    isa: &'static Isa,
+    instructions: impl IntoIterator<Item = &'a Inst>,
+    code: &mut Vec<u8>,
+) -> Result<(), Error> {
+    instructions.into_iter().try_for_each(|inst| {
+        isa.encode(inst, code).map_err(|cause| Error::Encoding {
+            opcode: isa.opcode(inst.opcode()).name(),
+            cause,
+        })
+    })
 }
 
 /// Plans for one instruction set and one set of features, which need not be the host's.
@@ -195,11 +198,14 @@ pub struct Planner {
 
 impl Planner {
     pub fn new(isa: &'static Isa, features: FeatureSet) -> Result<Self, Error> {
-        let arch = x86::X86::new(isa, features).ok_or(Error::Architecture(isa.arch()))?;
+        let arch: Option<Box<dyn Architecture>> = match isa.arch() {
+            Arch::X86_64 => X86::new(isa, features).map(|x86| Box::new(x86) as _),
+            _ => Risc::new(isa, features).map(|risc| Box::new(risc) as _),
+        };
         Ok(Self {
             isa,
             features,
-            arch: Box::new(arch),
+            arch: arch.ok_or(Error::Architecture(isa.arch()))?,
         })
     }
 
@@ -262,14 +268,6 @@ impl Planner {
     }
 
     pub(crate) fn template(&self, opcode: Opcode<'static>) -> Result<Template, Refusal> {
-        if !opcode.is_encodable() {
-            let is_pseudo = opcode.x86().is_none();
-            return Err(Refusal::skipped(if is_pseudo {
-                "pseudo-instruction"
-            } else {
-                "not valid in 64-bit mode"
-            }));
-        }
         self.arch.template(opcode)
     }
 
@@ -326,9 +324,8 @@ impl Planner {
             ..Snippet::default()
         }
         .sized(WIDE_BODY);
-        let reference = self
-            .arch
-            .reference()
+        // Golden Cove folds chains of add-immediate, so this one adds a register.
+        let reference = bridge::chain(&*self.arch, File::Integer, &[Link::Add])
             .ok_or(Error::Architecture(self.isa.arch()))?;
         Ok(Yardsticks {
             reference: self.trial(&reference)?,

@@ -44,7 +44,7 @@ impl Breakers {
 
     pub fn apply_to(self, slot: &Slot) -> bool {
         match self {
-            _ if slot.is_pinned => slot.is_written(),
+            _ if slot.is_pinned => slot.needs_refresh(),
             Breakers::Needed => false,
             Breakers::All { turns } => slot.carries() && (slot.is_fixed() || turns < ENOUGH_TURNS),
         }
@@ -60,7 +60,10 @@ fn experiment(
     let mut stream = Stream::new(&mut draft, form, breakers)?;
     let turns = stream.widen(&mut draft, 1..=if form.is_slow { 2 } else { usize::MAX })?;
     // A read-modify-write needs many cells, as the store of one copy feeds a later load.
-    let cells = form.access.as_ref().map_or(1, |access| access.cells.len());
+    let cells = form
+        .access
+        .as_ref()
+        .map_or(1, |access| access.cells.len().max(1));
     // Many copies share the cost of the tail.
     let copies = cells
         .next_multiple_of(turns)
@@ -119,7 +122,7 @@ impl<'a> Stream<'a> {
     /// Gives the written slots more registers, as many as `turns` allows, and says how many they have.
     pub fn widen(&mut self, draft: &mut Draft, turns: RangeInclusive<usize>) -> Option<usize> {
         let slots = &self.form.slots;
-        let rotates = |slot: &&Slot| slot.is_written() && !slot.is_fixed() && !slot.is_pinned;
+        let rotates = |slot: &&Slot| slot.takes_turns();
         let share = |slot: &Slot| {
             let rivals = slots
                 .iter()
@@ -141,12 +144,23 @@ impl<'a> Stream<'a> {
             .min()?
             .min(turns.end().saturating_sub(had));
         let more = if had + more < *turns.start() { 0 } else { more };
-        for (slot, registers) in slots
-            .iter()
-            .zip(&mut self.registers)
-            .filter(|(slot, _)| rotates(slot))
-        {
-            registers.extend(draft.assign(slot, more)?);
+        // Slots of different spans compete in ways that the shares do not foresee.
+        for turn in 0..more {
+            let next: Option<Vec<_>> = slots
+                .iter()
+                .filter(rotates)
+                .map(|slot| draft.assign(slot, 1))
+                .collect();
+            let Some(next) = next else {
+                return Some(had + turn);
+            };
+            let turning = slots
+                .iter()
+                .zip(&mut self.registers)
+                .filter(|(slot, _)| rotates(slot));
+            turning
+                .zip(next)
+                .for_each(|((_, registers), next)| registers.extend(next));
         }
         Some(had + more)
     }

@@ -4,9 +4,7 @@ use exegete_isa::x86::Address;
 use exegete_isa::{Inst, OperandKind};
 
 use super::X86;
-use crate::plan::{
-    Architecture, Bridge, CHAIN_BODY, Draft, File, Form, Helper, Slot, Snippet, Step, Value, View,
-};
+use crate::plan::{Architecture, Draft, File, Form, Link, Slot, Value, View};
 
 const OVERFLOW: i64 = 0;
 const CARRY: i64 = 2;
@@ -16,63 +14,47 @@ const LESS_OR_EQUAL: i64 = 2;
 /// The immediate of `pshufd` that leaves each lane in place.
 const SAME_LANES: i64 = 0xe4;
 
-/// Appends helpers to a unit, and keeps account of them.
+/// Collects the instructions of a link.
 struct Joiner<'a, 'd> {
     x86: &'a X86,
     draft: &'a mut Draft<'d>,
-    code: &'a mut Vec<Step>,
+    code: Vec<Inst>,
     /// Legacy SSE and VEX code must not mix.
     is_legacy: bool,
-    bridge: Bridge,
 }
 
 impl X86 {
     pub(super) fn join(
         &self,
         draft: &mut Draft,
-        form: &Form,
-        result: View,
-        slot: &Slot,
-        input: View,
-        code: &mut Vec<Step>,
-    ) -> Option<Bridge> {
-        use File::*;
-        let opcode = self.isa.opcode(form.opcode());
-        let is_legacy = self.is_legacy(opcode);
+        form: Option<&Form>,
+        link: Link,
+        from: View,
+        to: View,
+    ) -> Option<Vec<Inst>> {
+        let opcode = form.map(|form| self.isa.opcode(form.opcode()));
+        let is_legacy = opcode.is_none_or(|opcode| self.is_legacy(opcode));
         let mut joiner = Joiner {
             x86: self,
             draft,
-            code,
+            code: Vec::new(),
             is_legacy,
-            bridge: Bridge::default(),
         };
-        let flag = match opcode.mnemonic() {
+        let flag = match opcode.map_or("", |opcode| opcode.mnemonic()) {
             "adox" => OVERFLOW,
             "adc" | "adcx" | "sbb" | "bt" | "btc" | "btr" | "bts" | "cmc" | "imul" | "mul"
             | "rcl" | "rcr" | "rol" | "ror" => CARRY,
             _ => ZERO,
         };
-        joiner.bridge.through = match (result.file, input.file) {
-            (Integer, Integer) => joiner.pin(result, input, slot.value).map(|()| "and + lea"),
-            (Integer, Flags) => joiner.set_flags(result).map(|()| "add"),
-            (Flags, Integer) => joiner.select(flag, input, slot.value).map(|()| "cmov"),
-            (Vector, Vector) if slot.is_pinned => joiner
-                .vector_pin(result, input, slot.value)
-                .map(|()| "vandps + vorps"),
-            (Vector, Vector) => joiner.vector_copy(result, input).map(|()| "pshufd"),
-            (Flags, _) => {
-                let spare = joiner.draft.spare(Integer, 8)?;
-                joiner.select(flag, spare, slot.value)?;
-                joiner.cross(spare, input)
-            }
-            (_, Integer) if slot.is_pinned => {
-                let spare = joiner.draft.spare(Integer, 8)?;
-                let through = joiner.cross(result, spare);
-                joiner.pin(spare, input, slot.value).and(through)
-            }
-            _ => joiner.cross(result, input),
+        match link {
+            Link::Pin(value) => joiner.pin(from, to, value),
+            Link::Add | Link::SetFlags => joiner.set_flags(from),
+            Link::Select(value) => joiner.select(flag, to, value),
+            Link::VectorPin(value) => joiner.vector_pin(from, to, value),
+            Link::VectorCopy => joiner.vector_copy(from, to),
+            Link::Cross => joiner.cross(from, to),
         }?;
-        Some(joiner.bridge)
+        Some(joiner.code)
     }
 
     pub(super) fn fresh_value(
@@ -93,6 +75,7 @@ impl X86 {
             (File::Vector, 16) => ("VMOVAPSrr", 16),
             (File::Vector, 32) => ("VMOVAPSYrr", 32),
             (File::Vector, _) => ("VMOVAPSZrr", 64),
+            (File::Float, _) => return None,
         };
         // A copy of a constant needs no port on a core that eliminates moves.
         self.op_on(
@@ -139,52 +122,11 @@ impl X86 {
         )?;
         Some(load.with_all(Address::of(store, memory.flat_index())?))
     }
-
-    pub(super) fn helper_chain(&self, helper: Helper) -> Option<(Snippet, &'static [Helper])> {
-        let (mut draft, mut code) = (Draft::new(self, []), Vec::new());
-        let one = Value::Bits(1);
-        let register = match helper {
-            Helper::VectorPin | Helper::VectorCopy => {
-                draft.constant(File::Vector, 16, Value::Bits(3))?
-            }
-            _ => draft.constant(File::Integer, 8, Value::Bits(3))?,
-        };
-        let mut joiner = Joiner {
-            x86: self,
-            draft: &mut draft,
-            code: &mut code,
-            is_legacy: true,
-            bridge: Bridge::default(),
-        };
-        match helper {
-            Helper::Pin => joiner.pin(register, register, one)?,
-            Helper::SetFlags => joiner.set_flags(register)?,
-            Helper::Select => joiner
-                .set_flags(register)
-                .and_then(|()| joiner.select(ZERO, register, one))?,
-            Helper::VectorPin => joiner.vector_pin(register, register, one)?,
-            Helper::VectorCopy => joiner.vector_copy(register, register)?,
-        }
-        let snippet = draft
-            .finish([], code, 1, "the helper alone".to_owned())
-            .sized(2 * CHAIN_BODY);
-        Some((
-            Snippet {
-                is_chain: true,
-                ..snippet
-            },
-            if helper == Helper::Select {
-                &[Helper::SetFlags]
-            } else {
-                &[]
-            },
-        ))
-    }
 }
 
 impl Joiner<'_, '_> {
     fn push(&mut self, name: &'static str, registers: &[View]) -> Option<()> {
-        self.code.push(self.x86.op_on(name, registers)?.into());
+        self.code.push(self.x86.op_on(name, registers)?);
         Some(())
     }
 
@@ -202,9 +144,7 @@ impl Joiner<'_, '_> {
         };
         let sum = Address::new(self.x86.register(base), 0).indexed(self.x86.register(index), 1);
         self.code
-            .push(self.x86.op_on("LEA64r", &[to])?.with_all(sum).into());
-        self.bridge.subtract.push(Helper::Pin);
-        self.bridge.writes_flags = true;
+            .push(self.x86.op_on("LEA64r", &[to])?.with_all(sum));
         Some(())
     }
 
@@ -212,7 +152,6 @@ impl Joiner<'_, '_> {
         let from = from.with_bytes(8);
         // Not zero: a core may know that a register is.
         let one = self.draft.constant(File::Integer, 8, Value::Bits(1))?;
-        self.bridge.subtract.push(Helper::SetFlags);
         self.push("ADD64rr", &[from, from, one])
     }
 
@@ -223,13 +162,8 @@ impl Joiner<'_, '_> {
             self.draft.constant(File::Integer, 8, value)?,
         );
         self.push("MOV64rr", &[to, value])?;
-        self.code.push(
-            self.x86
-                .op_on("CMOV64rr", &[to, to, value])?
-                .with(flag)
-                .into(),
-        );
-        self.bridge.subtract.push(Helper::Select);
+        self.code
+            .push(self.x86.op_on("CMOV64rr", &[to, to, value])?.with(flag));
         Some(())
     }
 
@@ -243,7 +177,6 @@ impl Joiner<'_, '_> {
             .draft
             .constant(File::Vector, to.bytes, Value::Bits(0))?;
         let value = self.draft.constant(File::Vector, to.bytes, value)?;
-        self.bridge.subtract.push(Helper::VectorPin);
         self.push(and, &[to, from.with_bytes(to.bytes), zero])?;
         self.push(or, &[to, to, value])
     }
@@ -253,15 +186,13 @@ impl Joiner<'_, '_> {
         self.code.push(
             self.x86
                 .op_on("PSHUFDri", &[to.with_bytes(16), from.with_bytes(16)])?
-                .with(SAME_LANES)
-                .into(),
+                .with(SAME_LANES),
         );
-        self.bridge.subtract.push(Helper::VectorCopy);
         Some(())
     }
 
-    /// One instruction from one register file to another. Gives its mnemonic.
-    fn cross(&mut self, from: View, to: View) -> Option<&'static str> {
+    /// One instruction from one register file to another.
+    fn cross(&mut self, from: View, to: View) -> Option<()> {
         use File::*;
         let by_width = |names: [&'static str; 3], bytes: u8| names[usize::from(bytes / 32)];
         let (name, to_bytes, from_bytes) = match (from.file, to.file) {
@@ -315,8 +246,7 @@ impl Joiner<'_, '_> {
         if (from.file, to.file) == (Vector, Mask) {
             inst = inst.with(self.x86.register(from)).with(LESS_OR_EQUAL);
         }
-        self.code.push(inst.into());
-        self.bridge.is_round_trip = true;
-        Some(self.x86.isa.opcode(inst.opcode()).mnemonic())
+        self.code.push(inst);
+        Some(())
     }
 }

@@ -1,11 +1,11 @@
 //! From an opcode's operands to the planner's slots.
 
 use exegete_isa::x86::{Address, Attributes, Field};
-use exegete_isa::{Flags, Inst, Opcode, OperandInfo, OperandKind, Reg, RegClass};
+use exegete_isa::{Flags, Opcode, OperandInfo, OperandKind, Reg, RegClass};
 
 use super::names::MASK_PAIR;
 use super::{RBP, RDI, RSI, RSP, X86, values};
-use crate::plan::{Access, File, Form, Reach, Role, Slot, Value, View};
+use crate::plan::{Access, File, Form, Role, Slot, Value, View, numbers};
 
 /// Bases with the shortest encoding, which need no REX prefix.
 const PLAIN_BASES: u32 = 0xff & !(1 << RSP | 1 << RBP);
@@ -20,18 +20,7 @@ impl X86 {
 
     /// The form as LLVM describes it.
     pub(super) fn described(&self, opcode: Opcode<'static>) -> Option<Form> {
-        let mut form = Form {
-            template: Inst::new(opcode),
-            slots: Vec::new(),
-            access: None,
-            memory: Vec::new(),
-            tail: Vec::new(),
-            is_slow: false,
-            is_special: false,
-            reach: Reach::EveryPath,
-            varies: "",
-            note: "",
-        };
+        let mut form = Form::new(opcode);
         for operand in opcode.operands() {
             self.add_operand(&mut form, opcode, operand)?;
         }
@@ -51,7 +40,7 @@ impl X86 {
             let pattern = if is_vector {
                 values::lanes(opcode)
             } else {
-                values::INTEGER
+                numbers::INTEGER
             };
             form.memory.push(values::data(&pattern.to_le_bytes()));
         }
@@ -148,26 +137,12 @@ impl X86 {
         class: RegClass,
     ) -> Option<()> {
         let is_mask = operand.x86_field() == Field::Mask;
-        let twin = operand
-            .tied_to()
-            .map(|other| opcode.operand(other).flat_index());
-        let tied = twin.and_then(|twin| {
-            form.slots
-                .iter()
-                .position(|slot| slot.operands.contains(&twin))
-        });
-        let index = tied.unwrap_or(form.slots.len());
-        if tied.is_none() {
-            let (view, choices) = self.names.class(class)?;
-            form.slots.push(slot(opcode, view, choices));
-        }
-        let slot = &mut form.slots[index];
-        slot.operands.push(operand.flat_index());
-        *if operand.is_def() {
-            &mut slot.output
-        } else {
-            &mut slot.input
-        } = Some(operand.name());
+        let new = || {
+            self.names
+                .class(class)
+                .map(|(view, choices)| slot(opcode, view, choices))
+        };
+        let slot = form.add_explicit(opcode, operand, operand.flat_index(), new)?;
         if is_mask && opcode.x86()?.has(Attributes::MASKED) {
             // k0 means no mask.
             (slot.role, slot.choices) = (Role::WriteMask, slot.choices & !1);
@@ -182,22 +157,9 @@ impl X86 {
         if (view.file, view.number) == (File::Integer, RSP) {
             return;
         }
-        let index = form
-            .slots
-            .iter()
-            .position(|slot| is_register(slot, view.file, view.number));
-        let index = index.unwrap_or_else(|| {
-            form.slots.push(slot(opcode, view, 1 << view.number));
-            form.slots.len() - 1
-        });
-        let slot = &mut form.slots[index];
-        slot.bytes = slot.bytes.max(view.bytes);
-        let name = if is_def {
-            &mut slot.output
-        } else {
-            &mut slot.input
-        };
-        name.get_or_insert(self.isa.register(reg).name());
+        let like = slot(opcode, view, 0);
+        let slot = form.add_implicit(view, like.value, self.isa.register(reg).name(), is_def);
+        slot.merges = like.merges && slot.bytes < 4;
     }
 
     fn vector_index(&self, opcode: Opcode, class: RegClass, operand: usize) -> Option<Slot> {
@@ -223,39 +185,33 @@ pub(super) fn is_register(slot: &Slot, file: File, number: u8) -> bool {
 
 /// A slot that is not yet an input or an output.
 fn slot(opcode: Opcode, view: View, choices: u32) -> Slot {
+    let value = Value::Bits(match view.file {
+        File::Integer | File::Flags => numbers::INTEGER,
+        File::Vector | File::Mmx | File::Float => values::lanes(opcode),
+        File::Mask => u64::MAX,
+    });
     Slot {
-        input: None,
-        output: None,
-        file: view.file,
-        bytes: view.bytes,
-        choices,
-        is_pair: view.file == File::Mask && view.bytes == MASK_PAIR,
-        operands: Vec::new(),
-        role: Role::Data,
-        value: Value::Bits(match view.file {
-            File::Integer | File::Flags => values::INTEGER,
-            File::Vector | File::Mmx => values::lanes(opcode),
-            File::Mask => u64::MAX,
-        }),
-        is_pinned: false,
+        span: if view.file == File::Mask && view.bytes == MASK_PAIR {
+            2
+        } else {
+            1
+        },
         merges: view.file == File::Integer && view.bytes < 4,
-        is_consumed: false,
+        ..Slot::new(view, choices, value)
     }
 }
 
 fn address_slot(name: &'static str, operand: usize, choices: u32) -> Slot {
+    let slot = Slot::new(
+        View::new(File::Integer, 0, 8),
+        choices,
+        Value::Bits(values::DATA),
+    );
     Slot {
         input: Some(name),
-        output: None,
-        file: File::Integer,
-        bytes: 8,
-        choices,
-        is_pair: false,
         operands: vec![operand],
         role: Role::Address,
-        value: Value::Bits(values::DATA),
         is_pinned: true,
-        merges: false,
-        is_consumed: false,
+        ..slot
     }
 }

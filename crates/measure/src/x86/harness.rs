@@ -112,12 +112,7 @@ impl X86 {
     }
 
     pub(super) fn append(&self, instructions: &[Inst], code: &mut Vec<u8>) -> Result<(), Error> {
-        instructions.iter().try_for_each(|inst| {
-            let opcode = self.isa.opcode(inst.opcode()).name();
-            self.isa
-                .encode(inst, code)
-                .map_err(|cause| Error::Encoding { opcode, cause })
-        })
+        crate::plan::encode(self.isa, instructions, code)
     }
 
     /// Switches stacks, and takes the number of iterations.

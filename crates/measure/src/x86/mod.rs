@@ -18,9 +18,7 @@ use exegete_sandbox::Program;
 
 use self::names::Names;
 use crate::Error;
-use crate::plan::{
-    Architecture, Bridge, Draft, File, Form, Helper, Refusal, Slot, Snippet, Step, Template, View,
-};
+use crate::plan::{Architecture, Draft, File, Form, Link, Refusal, Slot, Snippet, Template, View};
 
 const RAX: u8 = 0;
 const RCX: u8 = 1;
@@ -73,6 +71,7 @@ impl X86 {
 
 impl Architecture for X86 {
     fn template(&self, opcode: Opcode<'static>) -> Result<Template, Refusal> {
+        Refusal::unless_encodable(opcode, self.isa)?;
         if let Some(reason) = self.refusal(opcode) {
             return Err(Refusal::skipped(reason));
         }
@@ -86,7 +85,7 @@ impl Architecture for X86 {
         } else {
             self.forms(opcode).map(Template::Forms)
         };
-        template.ok_or_else(|| Refusal::skipped("it has an operand that exegete cannot set up"))
+        template.ok_or_else(Refusal::unknown_operand)
     }
 
     fn form(&self, opcode: Opcode<'static>) -> Option<Form> {
@@ -94,28 +93,27 @@ impl Architecture for X86 {
     }
 
     fn usable_registers(&self) -> [u32; File::COUNT] {
-        let mut usable = [0; File::COUNT];
-        usable[File::Integer as usize] = 0xffff & !(1 << RSP | 1 << R15);
-        usable[File::Vector as usize] = self.vectors;
-        usable[File::Mask as usize] = 0xff;
-        usable[File::Mmx as usize] = 0xff;
-        usable
+        File::set(&[
+            (File::Integer, 0xffff & !(1 << RSP | 1 << R15)),
+            (File::Vector, self.vectors),
+            (File::Mask, 0xff),
+            (File::Mmx, 0xff),
+        ])
     }
 
     fn register(&self, view: View) -> Reg {
         self.names.register(view)
     }
 
-    fn bridge(
+    fn link(
         &self,
         draft: &mut Draft,
-        form: &Form,
-        result: View,
-        slot: &Slot,
-        input: View,
-        code: &mut Vec<Step>,
-    ) -> Option<Bridge> {
-        self.join(draft, form, result, slot, input, code)
+        form: Option<&Form>,
+        link: Link,
+        from: View,
+        to: View,
+    ) -> Option<Vec<Inst>> {
+        self.join(draft, form, link, from, to)
     }
 
     fn refresh(&self, draft: &mut Draft, slot: &Slot, register: View) -> Option<Inst> {
@@ -126,14 +124,8 @@ impl Architecture for X86 {
         self.load_back(form, store, register)
     }
 
-    fn calibration(&self, helper: Helper) -> Option<(Snippet, &'static [Helper])> {
-        self.helper_chain(helper)
-    }
-
-    fn reference(&self) -> Option<Snippet> {
-        // Golden Cove folds chains of add-immediate, so this chain adds a register.
-        self.helper_chain(Helper::SetFlags)
-            .map(|(snippet, _)| snippet)
+    fn isa(&self) -> &'static Isa {
+        self.isa
     }
 
     fn nops(&self) -> Option<Vec<Inst>> {

@@ -4,6 +4,8 @@ use exegete_isa::{Opcode, OperandInfo};
 use exegete_sandbox::Fill;
 use exegete_sandbox::layout::{SCRATCH, STACK};
 
+use crate::plan::numbers::{DOUBLE, HALF, SINGLE};
+
 /// What address registers hold. Copies spread over the 256 bytes around it, which one byte of
 /// displacement reaches.
 pub const DATA: u64 = SCRATCH.start + 0x1100;
@@ -18,15 +20,6 @@ pub const STATE: u64 = SCRATCH.start + 0x8000;
 
 /// An iteration's pushes or pops stay clear of [`DATA`]'s low 12 bits.
 pub const STACK_POINTER: u64 = STACK.start + 0x2_0980;
-
-/// Not zero for a divisor or a bit scan, and small for a shift count or a bit offset.
-pub const INTEGER: u64 = 2;
-
-// The greatest number below 1. It has every bit of its mantissa set, so a divider takes no short
-// cut, and it is its own square root and nearly its own square, so a chain stays near it.
-pub const DOUBLE: u64 = 0x3fef_ffff_ffff_ffff;
-pub const SINGLE: u64 = 0x3f7f_ffff_3f7f_ffff;
-const HALF: u64 = 0x3bff_3bff_3bff_3bff;
 
 /// All exceptions masked, and denormals flushed to zero: a chain that drifts needs no assist.
 pub const MXCSR: u64 = 0x9fc0;

@@ -10,6 +10,7 @@ use super::values::{self, DATA, DESTINATION};
 use super::{RBX, X86};
 use crate::plan::{
     CHAIN_BODY, Definition, Experiment, File, Goal, Plan, Snippet, Step, Value, View, WIDE_BODY,
+    numbers,
 };
 
 /// All exceptions masked, at full precision.
@@ -185,11 +186,11 @@ impl X86 {
         let value = if is_transcendental {
             SMALL
         } else {
-            values::DOUBLE
+            numbers::DOUBLE
         };
         let memory = match opcode.operands().next().map(|operand| operand.type_name()) {
-            Some("f32mem") => values::SINGLE.to_le_bytes().to_vec(),
-            Some("f64mem") => values::DOUBLE.to_le_bytes().to_vec(),
+            Some("f32mem") => numbers::SINGLE.to_le_bytes().to_vec(),
+            Some("f64mem") => numbers::DOUBLE.to_le_bytes().to_vec(),
             Some("f80mem") if opcode.mnemonic() == "fld" => (0x3ffe_u128 << 64
                 | u128::from(u64::MAX))
             .to_le_bytes()

@@ -8,6 +8,11 @@ use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap_anonymous, mprotect};
 use crate::layout::{CODE, CODE_ALIGNMENT, DATA_REGIONS, FREE, PAGE, SCRATCH};
 use crate::{Fill, Program};
 
+unsafe extern "C" {
+    /// The compiler's runtime makes instruction fetch see what was written.
+    fn __clear_cache(start: *mut std::ffi::c_char, end: *mut std::ffi::c_char);
+}
+
 /// Proof that the regions of [`crate::layout`] are mapped. There is one in a process.
 pub struct Memory(());
 
@@ -46,6 +51,11 @@ impl Memory {
             }
             let length = program.code.len() as u64;
             let start = match &program.space {
+                Some(_) if super::is_emulated() => {
+                    return Err(io::Error::other(
+                        "under an emulator, nothing keeps your own code from making system calls",
+                    ));
+                }
                 Some(space) if space.origin.saturating_add(length) <= FREE.end => space.origin,
                 Some(_) => return Err(io::Error::other("a program's address is too high")),
                 None => {
@@ -71,6 +81,8 @@ impl Memory {
             unsafe { bytes_at(&place.code) }.copy_from_slice(&place.program.code);
         }
         self.protect(&pages, MprotectFlags::READ | MprotectFlags::EXEC)?;
+        // SAFETY: the range is mapped. This does nothing on x86, whose caches are coherent.
+        unsafe { __clear_cache(CODE.start as _, end as _) };
         Ok(loaded)
     }
 

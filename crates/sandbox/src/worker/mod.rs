@@ -1,5 +1,9 @@
 //! The worker's side: set up the process, then run batches until the parent leaves.
 
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
+#[cfg_attr(target_arch = "riscv64", path = "riscv.rs")]
+#[cfg_attr(target_arch = "x86_64", path = "x86.rs")]
+mod arch;
 mod census;
 mod memory;
 mod perf;
@@ -8,7 +12,6 @@ mod samples;
 mod seccomp;
 mod signals;
 mod space;
-mod x86;
 
 use std::io::{self, BufReader, Write};
 use std::os::fd::{AsFd, AsRawFd, RawFd};
@@ -17,9 +20,10 @@ use std::os::unix::net::UnixStream;
 use borsh::BorshDeserialize;
 use rustix::thread::{CpuSet, sched_setaffinity};
 
+pub use self::arch::CLOCK;
 use self::memory::Memory;
 use self::perf::Meters;
-use self::x86 as arch;
+pub use self::seccomp::is_emulated;
 use crate::batch::{Greeting, Request};
 use crate::{Counters, Opened};
 
@@ -65,7 +69,10 @@ fn prepare(
     arch::prepare();
     signals::install().map_err(failed("catch signals"))?;
     let (meters, opened) = Meters::open(counters);
-    seccomp::install(socket, meters.descriptors()).map_err(failed("install its seccomp filter"))?;
+    if !is_emulated() {
+        seccomp::install(socket, meters.descriptors())
+            .map_err(failed("install its seccomp filter"))?;
+    }
     Ok((memory, meters, opened))
 }
 

@@ -131,7 +131,7 @@ impl<'a> Subject<'a> {
             let pages = space::page_count();
             mark(0);
             let start = self.clock.map(Counter::read);
-            let ticks = signals::guarded(code, || arch::call(code.start, iterations));
+            let ticks = signals::guarded(code, iterations);
             let end = self.clock.map(Counter::read);
             mark(1);
             let ticks = ticks?;

@@ -5,6 +5,7 @@
 
 use std::io;
 use std::os::fd::RawFd;
+use std::sync::OnceLock;
 
 use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W, sock_filter};
 
@@ -30,6 +31,29 @@ const ALWAYS_ALLOWED: [libc::c_long; 10] = [
     libc::SYS_sigaltstack,
     libc::SYS_exit_group,
 ];
+
+/// Whether an emulator such as qemu-user runs this process. It shows by refusing a call that the
+/// kernel has. There is then no filter, so only programs that exegete generated may run.
+pub fn is_emulated() -> bool {
+    static ANSWER: OnceLock<bool> = OnceLock::new();
+    *ANSWER.get_or_init(|| {
+        let action = libc::SECCOMP_RET_TRAP;
+        // SAFETY: this operation only reads `action`.
+        let status = unsafe {
+            libc::syscall(
+                libc::SYS_seccomp,
+                libc::SECCOMP_GET_ACTION_AVAIL,
+                0,
+                &action,
+            )
+        };
+        let is_refused =
+            status != 0 && io::Error::last_os_error().raw_os_error() == Some(libc::ENOSYS);
+        is_refused
+            && std::fs::read_to_string("/proc/self/status")
+                .is_ok_and(|status| status.contains("Seccomp:"))
+    })
+}
 
 pub fn install(socket: RawFd, counters: impl Iterator<Item = RawFd>) -> io::Result<()> {
     let mut filter = filter(socket as u32, counters);
@@ -81,7 +105,7 @@ fn filter(socket: u32, counters: impl Iterator<Item = RawFd>) -> Vec<sock_filter
         trap,
         load(NUMBER),
     ]);
-    for number in ALWAYS_ALLOWED {
+    for &number in ALWAYS_ALLOWED.iter().chain(arch::OWN_SYSTEM_CALLS) {
         filter.extend([skip_unless(number as u32, 1), allow]);
     }
     let on_counters = counters.flat_map(|counter| {

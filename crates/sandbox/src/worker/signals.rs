@@ -72,11 +72,19 @@ pub fn install() -> io::Result<()> {
     }
 }
 
-/// Runs `call`, which enters the program at `code` through [`arch::call`].
-pub fn guarded(code: &Range<u64>, call: impl FnOnce() -> u64) -> Result<u64, Fault> {
+// The two ends of the architecture's trampoline.
+unsafe extern "C" {
+    fn exegete_enter_program(iterations: u64, entry: u64) -> u64;
+    fn exegete_leave_program();
+}
+
+/// Runs the program at `code`, and returns the ticks that it took.
+pub fn guarded(code: &Range<u64>, iterations: u64) -> Result<u64, Fault> {
     TICKS.store(0, SeqCst);
     RUNNING.store(true, SeqCst);
-    let ticks = call();
+    // SAFETY: running unknown code is the worker's purpose. The trampoline restores what the ABI
+    // needs, and the parent replaces a worker that was damaged in any other way.
+    let ticks = unsafe { exegete_enter_program(iterations, code.start) };
     RUNNING.store(false, SeqCst);
     let cause = match (SIGNAL.swap(0, SeqCst), CODE.load(SeqCst)) {
         (0, _) => return Ok(ticks),
@@ -121,6 +129,12 @@ extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_
         }
         CODE.store((*info).si_code, SeqCst);
         ADDRESS.store((*info).si_addr() as u64, SeqCst);
-        PROGRAM_COUNTER.store(arch::abandon_program(&mut *context.cast()), SeqCst);
+        PROGRAM_COUNTER.store(
+            arch::abandon_program(
+                &mut *context.cast(),
+                exegete_leave_program as *const () as u64,
+            ),
+            SeqCst,
+        );
     }
 }

@@ -5,6 +5,8 @@ use std::arch::{asm, global_asm};
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 pub const AUDIT_ARCHITECTURE: u32 = 0xc000_003e;
+pub const OWN_SYSTEM_CALLS: &[libc::c_long] = &[];
+pub const CLOCK: &str = "time-stamp counter";
 
 const HWCAP2_FSGSBASE: u64 = 1 << 1;
 const USER_CODE_SEGMENT: i64 = 0x33;
@@ -60,11 +62,6 @@ global_asm!(
     flags = const CLEAN_FLAGS,
 );
 
-unsafe extern "C" {
-    fn exegete_enter_program(iterations: u64, entry: u64) -> u64;
-    fn exegete_leave_program();
-}
-
 /// Notes the state that the way out of a program restores.
 pub fn prepare() {
     HAS_AVX.store(is_x86_feature_detected!("avx").into(), SeqCst);
@@ -78,18 +75,11 @@ pub fn prepare() {
     }
 }
 
-/// Runs the program at `entry`, and returns the ticks that it took.
-pub fn call(entry: u64, iterations: u64) -> u64 {
-    // SAFETY: running unknown code is the worker's purpose. The trampoline restores what the ABI
-    // needs, and the parent replaces a worker that was damaged in any other way.
-    unsafe { exegete_enter_program(iterations, entry) }
-}
-
-/// Makes a signal handler return to the way out, and gives the address where the program was.
-pub fn abandon_program(context: &mut libc::ucontext_t) -> u64 {
+/// Makes a signal handler return to `way_out`, and gives the address where the program was.
+pub fn abandon_program(context: &mut libc::ucontext_t, way_out: u64) -> u64 {
     let registers = &mut context.uc_mcontext.gregs;
     let counter = registers[libc::REG_RIP as usize];
-    registers[libc::REG_RIP as usize] = exegete_leave_program as *const () as i64;
+    registers[libc::REG_RIP as usize] = way_out as i64;
     registers[libc::REG_EFL as usize] = CLEAN_FLAGS;
     // A far jump may have left 64-bit mode.
     registers[libc::REG_CSGSFS as usize] = USER_CODE_SEGMENT | USER_STACK_SEGMENT << 48;

@@ -4,6 +4,7 @@ mod aarch64;
 mod bitfield;
 mod coverage;
 pub mod decoders;
+mod emulated;
 mod exegesis;
 pub mod isa;
 pub mod profile;
@@ -25,5 +26,6 @@ pub const SUITES: &[(&str, Suite)] = &[
     ("decoders", decoders::run),
     ("aarch64", aarch64::run),
     ("riscv", riscv::run),
+    ("emulated", emulated::run),
     ("profile", profile::run),
 ];

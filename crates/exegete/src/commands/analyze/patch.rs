@@ -24,6 +24,10 @@ pub fn write(
         .as_deref()
         .zip(descriptions.records.as_ref())
         .context("--patch needs --llvm-src")?;
+    anyhow::ensure!(
+        !results.host.emulated,
+        "these results come from an emulator and say nothing of any CPU, so no patch is written"
+    );
     let patch = fix::propose(analysis, results.core.as_ref(), records)?;
     if patch.diff.is_empty() {
         out.commit()?;

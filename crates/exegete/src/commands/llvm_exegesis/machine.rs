@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::{Context, Result, bail};
 use exegete_isa::{Arch, Feature, FeatureSet, Isa, Opcode};
 use exegete_measure::counters::{Counting, explain};
-use exegete_measure::host::Cores;
+use exegete_measure::host::{ARCH, Cores};
 use exegete_measure::{Planner, Session};
 
 use super::Options;
@@ -16,7 +16,12 @@ use crate::output::Output;
 use crate::suggest;
 use crate::target::{TargetOptions, cpu_named};
 
-const HOST_TRIPLE: &str = "x86_64-unknown-linux-gnu";
+fn triple(options: &Options) -> String {
+    options
+        .mtriple
+        .clone()
+        .unwrap_or_else(|| format!("{ARCH}-unknown-linux-gnu"))
+}
 
 pub struct Machine {
     /// Its planner has the host's features if code is to run, and else the named CPU's.
@@ -29,7 +34,7 @@ pub struct Machine {
 }
 
 fn arch(options: &Options) -> Result<Arch> {
-    let triple = options.mtriple.as_deref().unwrap_or(HOST_TRIPLE);
+    let triple = triple(options);
     let name = triple.split('-').next().unwrap_or_default();
     Ok(Arch::from_name(name).ok_or_else(|| {
         Usage(format!(
@@ -61,6 +66,10 @@ impl Machine {
         let runs_code = options.benchmark_phase == Phase::Measure;
         let target = TargetOptions {
             target: Some(arch(options)?),
+            cpu: options
+                .mcpu
+                .clone()
+                .filter(|_| arch(options).is_ok_and(|arch| arch != ARCH)),
             ..TargetOptions::default()
         };
         let mut setup = Setup::new(&target, runs_code)?;
@@ -100,7 +109,7 @@ impl Machine {
         }
         Ok(Self {
             cpu: named.map_or(&*setup.host.cpu, |cpu| cpu.name()).to_owned(),
-            triple: normalized(options.mtriple.as_deref().unwrap_or(HOST_TRIPLE)),
+            triple: normalized(&triple(options)),
             setup,
             features,
             keeps_to_low_vectors: options.x86_disable_upper_sse_registers,

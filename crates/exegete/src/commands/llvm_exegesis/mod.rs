@@ -11,6 +11,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anyhow::Result;
+use exegete_isa::Arch;
 use exegete_measure::Watcher;
 use exegete_results::yaml::Mode;
 
@@ -53,7 +54,9 @@ pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
         .as_ref()
         .filter(|_| options.benchmark_phase >= Phase::AssembleMeasuredCode);
     let mut job = Job {
-        dump: dump.map(|name| open_dump(name.as_ref())).transpose()?,
+        dump: dump
+            .map(|name| open_dump(name.as_ref(), machine.isa().arch()))
+            .transpose()?,
         protocol: options.protocol(),
         options: &options,
         machine: &machine,
@@ -89,15 +92,15 @@ struct Job<'a> {
 }
 
 /// With no name, the object gets a new one among the temporary files.
-fn open_dump(path: &Path) -> Result<Dump> {
+fn open_dump(path: &Path, arch: Arch) -> Result<Dump> {
     if !path.as_os_str().is_empty() {
-        return Dump::open(path);
+        return Dump::open(path, arch);
     }
     let file = tempfile::Builder::new()
         .prefix("snippet-")
         .suffix(".o")
         .tempfile()?;
-    Dump::open(&file.keep()?.1)
+    Dump::open(&file.keep()?.1, arch)
 }
 
 /// Progress as lines, which a log can hold, if they are asked for; or else as a bar on a terminal.

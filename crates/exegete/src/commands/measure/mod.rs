@@ -136,7 +136,12 @@ pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
         }
     }
     if let Some(path) = &options.dump_object_to_disk {
-        dump(Dump::open(path)?, &setup.planner, &opcodes, &request)?;
+        dump(
+            Dump::open(path, isa.arch())?,
+            &setup.planner,
+            &opcodes,
+            &request,
+        )?;
     }
     stopwatch.lap("start");
     let results = match options.phase {

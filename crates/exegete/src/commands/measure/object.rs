@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
+use exegete_isa::Arch;
 use exegete_sandbox::Program;
 use exegete_sandbox::layout::CODE_ALIGNMENT;
 use object::write::{Object, StandardSection, Symbol, SymbolSection};
@@ -19,9 +20,15 @@ pub struct Dump {
 }
 
 impl Dump {
-    pub fn open(path: &Path) -> Result<Self> {
+    pub fn open(path: &Path, arch: Arch) -> Result<Self> {
+        let architecture = match arch {
+            Arch::X86_64 => Architecture::X86_64,
+            Arch::AArch64 => Architecture::Aarch64,
+            Arch::RiscV32 => Architecture::Riscv32,
+            Arch::RiscV64 => Architecture::Riscv64,
+        };
         Ok(Self {
-            object: Object::new(BinaryFormat::Elf, Architecture::X86_64, Endianness::Little),
+            object: Object::new(BinaryFormat::Elf, architecture, Endianness::Little),
             out: Output::open(Some(path))?,
             name: path.display().to_string(),
         })

@@ -45,30 +45,35 @@ impl Setup {
         let cpu = options
             .named_cpu(isa)?
             .filter(|cpu| !runs_code || cpu.name() != host.cpu);
-        if isa.arch().name() != host.target {
+        let is_foreign = isa.arch() != host::ARCH;
+        if runs_code && (is_foreign || cpu.is_some()) {
+            let (other, own) = if is_foreign {
+                (isa.arch().name(), &host.target)
+            } else {
+                (cpu.map_or("", |cpu| cpu.name()), &host.cpu)
+            };
+            let help = "--phase prepare-snippet, prepare-and-assemble-snippet or assemble-measured-code works for any CPU";
             return Err(Usage(format!(
-                "exegete plans and measures only {} code, not {}",
-                host.target,
+                "cannot measure {other} on this machine, which is {own}
+  help: {help}"
+            ))
+            .into());
+        }
+        if is_foreign && cpu.is_none() {
+            return Err(Usage(format!(
+                "this machine is not {}, so name a CPU with --cpu",
                 isa.arch()
             ))
             .into());
         }
         if let Some(cpu) = cpu {
-            if runs_code {
-                let help = "--phase prepare-snippet, prepare-and-assemble-snippet or assemble-measured-code works for any CPU";
-                return Err(Usage(format!(
-                    "cannot measure {cpu} on this machine, which is {}\n  help: {help}",
-                    host.cpu
-                ))
-                .into());
-            }
             let features = cpu
                 .features()
                 .iter()
                 .map(|id| isa.feature(id).name().to_owned())
                 .collect();
             host = Host {
-                target: host.target,
+                target: isa.arch().name().to_owned(),
                 cpu: cpu.name().to_owned(),
                 features,
                 ..Host::default()
@@ -91,13 +96,16 @@ impl Setup {
     pub fn session(&self, jobs: usize) -> Result<Session<'_>> {
         Ok(Session::new(&self.planner, self.workers(jobs)?)?
             .with_counting(&self.counting)
-            .expecting_width(host::least_width(&self.host)))
+            .on(&self.host))
     }
 
     fn workers(&self, jobs: usize) -> Result<Vec<Box<dyn Executor + Send>>> {
         let start = |&core: &usize| -> Result<Box<dyn Executor + Send>> {
             // This path still works if the file has been replaced or deleted since it started.
             let mut command = Command::new("/proc/self/exe");
+            if self.host.emulated {
+                command = emulated_self()?;
+            }
             command.arg(WORKER);
             Ok(Box::new(Sandbox::counting(
                 command,
@@ -140,7 +148,7 @@ impl Setup {
             .extend(hidden.iter().map(|feature| feature.name().to_owned()));
         let planner = Planner::named(self.planner.isa(), &results.host.features)?;
         let mut session = Session::new(&planner, workers)?
-            .expecting_width(host::least_width(&self.host))
+            .on(&self.host)
             .with_counting(&self.counting)
             .watched_by(&progress);
         session.core = earlier.core.clone();
@@ -199,6 +207,17 @@ impl Setup {
             ..Results::default()
         }
     }
+}
+
+/// This program, under the emulator that `EXEGETE_EMULATOR` names, or else that the kernel starts.
+fn emulated_self() -> Result<Command> {
+    let program = std::env::current_exe()?;
+    let Some(emulator) = std::env::var_os("EXEGETE_EMULATOR") else {
+        return Ok(Command::new(program));
+    };
+    let mut command = Command::new(emulator);
+    command.arg(program);
+    Ok(command)
 }
 
 /// The cores worth using for so many opcodes.

@@ -1,5 +1,6 @@
 //! The values that a block starts from, in each attempt to run it.
 
+use crate::plan::numbers;
 use exegete_isa::{Flags, Inst, Opcode};
 use exegete_sandbox::Space;
 use exegete_sandbox::layout::PAGE;
@@ -18,7 +19,7 @@ const POINTER_SPACING: u64 = 0x20_1000;
 const POOL_CELLS: u64 = 61;
 const CELL_SPACING: u64 = 3 * LINE;
 /// Not zero in either half, for a divisor.
-const SMALL_WORDS: u64 = values::INTEGER << 32 | values::INTEGER;
+const SMALL_WORDS: u64 = numbers::INTEGER << 32 | numbers::INTEGER;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Integers {
@@ -80,7 +81,7 @@ impl Attempt {
             pointers |= flow.live & !flow.upper_halves & !flow.counting;
         }
         let count = u64::from(pointers.count_ones().max(1));
-        let mut values = [values::INTEGER; 32];
+        let mut values = [numbers::INTEGER; 32];
         let indices = flow.addressing & flow.live & !pointers;
         for (rank, number) in (1..).zip(numbers(indices)) {
             let is_zero = self.integers == Integers::Zero && flow.dividing >> number & 1 == 0;
@@ -141,7 +142,7 @@ impl X86 {
         let mut loads = opcodes.filter(|opcode| opcode.is(Flags::MAY_LOAD));
         let word = match attempt.integers {
             Integers::SmallBytes => 0x0101_0101_0101_0101,
-            Integers::SmallWords => values::INTEGER,
+            Integers::SmallWords => numbers::INTEGER,
             Integers::Apart if flow.pointers & MEMORY == 0 => {
                 match loads.find_map(needed_pattern) {
                     Some(pattern) if flow.addressing & MEMORY == 0 => return pattern,
@@ -172,7 +173,7 @@ fn needed_pattern(opcode: Opcode) -> Option<Vec<u8>> {
         "ldmxcsr" | "vldmxcsr" => (values::MXCSR as u32).to_le_bytes().to_vec(),
         "fldcw" | "fldenv" => x87::CONTROL_WORD.to_le_bytes().to_vec(),
         "fld" if has_type("f80mem") => (0x3fff_u128 << 64 | 1 << 63).to_le_bytes().to_vec(),
-        _ if has_type("f64mem") => values::DOUBLE.to_le_bytes().to_vec(),
+        _ if has_type("f64mem") => numbers::DOUBLE.to_le_bytes().to_vec(),
         _ if has_type("f32mem") || opcode.operands().any(is_vector) => {
             values::lanes(opcode).to_le_bytes().to_vec()
         }

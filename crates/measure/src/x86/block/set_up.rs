@@ -112,6 +112,7 @@ impl X86 {
                     file: File::Integer,
                     number,
                     bytes,
+                    ..
                 }) => {
                     let shift = if name.ends_with('H') { 8 } else { 0 };
                     let value = word(&widened(initial, value, bytes.into(), false)?) << shift;

@@ -85,23 +85,6 @@ pub fn llvm_name(cpu: &Signature, features: &[&str]) -> (&'static str, bool) {
     )
 }
 
-/// The width of a core that has two threads. It only tells a shared core from a free one, and no
-/// figure is derived from it.
-pub fn dispatch_width(name: &str) -> Option<f64> {
-    Some(match name {
-        "znver5" => 8.0,
-        "znver3" | "znver4" | "alderlake" | "raptorlake" | "meteorlake" => 6.0,
-        _ if name.contains("rapids") => 6.0,
-        "znver1" | "znver2" | "tigerlake" | "rocketlake" | "icelake-client" | "icelake-server" => {
-            5.0
-        }
-        "haswell" | "broadwell" | "skylake" | "skylake-avx512" | "cascadelake" | "cooperlake" => {
-            4.0
-        }
-        _ => return None,
-    })
-}
-
 fn intel(cpu: &Signature, features: &[&str]) -> Option<&'static str> {
     Some(match (cpu.family, cpu.model) {
         (6, 0x55) if features.contains(&"avx512bf16") => "cooperlake",

@@ -2,8 +2,7 @@
 
 use raw_cpuid::{CpuId, cpuid};
 
-pub const PERFORMANCE: &str = "performance";
-pub const EFFICIENCY: &str = "efficiency";
+use crate::host::{EFFICIENCY, PERFORMANCE};
 
 const EAX: usize = 0;
 const EBX: usize = 1;
