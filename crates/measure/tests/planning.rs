@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
-use exegete_isa::{Flags, Isa, Opcode, Reg};
+use exegete_isa::{Arch, Flags, Isa, Opcode, Reg};
 use exegete_measure::Planner;
 use exegete_measure::plan::{Experiment, Goal, Plan, Value};
 use exegete_results::{PathKind, Status};
 
 fn planner(cpu: &str) -> Planner {
-    let isa = Isa::x86_64();
+    let isas = [Arch::X86_64, Arch::AArch64, Arch::RiscV64].map(Isa::builtin);
+    let isa = isas.into_iter().find(|isa| isa.cpu_named(cpu).is_some()).unwrap();
     Planner::new(isa, isa.cpu_named(cpu).unwrap().features()).unwrap()
 }
 
@@ -25,119 +26,99 @@ fn plans(planner: &Planner) -> impl Iterator<Item = (Opcode<'static>, Plan)> {
         .filter_map(|opcode| Some((opcode, planner.plan(opcode).ok()?)))
 }
 
+/// The CPUs whose snippets are judged, one for each architecture.
+const CPUS: [&str; 3] = ["znver5", "neoverse-v2", "sifive-p670"];
+
+#[track_caller]
+fn assert_none(faults: Vec<String>) {
+    let sample: Vec<_> = faults.iter().step_by(faults.len() / 40 + 1).collect();
+    assert!(faults.is_empty(), "{} faults, such as {sample:#?}", faults.len());
+}
+
 #[test]
 fn every_snippet_assembles_from_instructions_that_its_cpu_has() {
-    for (cpu, fewest) in [
-        ("x86-64", 1700),
-        ("bdver2", 3400),
-        ("knl", 5000),
-        ("diamondrapids", 18_000),
-    ] {
+    let mut faults = Vec::new();
+    for (cpu, fewest) in [("x86-64", 1700), ("bdver2", 3400), ("knl", 5000), ("diamondrapids", 18_000), ("cortex-a53", 2000), ("neoverse-v2", 5000), ("sifive-u74", 150), ("sifive-p670", 10_000)] {
         let planner = planner(cpu);
         let mut count = 0;
         for (opcode, plan) in plans(&planner) {
             count += 1;
             for experiment in &plan.experiments {
-                planner
-                    .trial(&experiment.snippet)
-                    .unwrap_or_else(|error| panic!("{cpu} {opcode}: {error}"));
-                for inst in experiment.snippet.instructions() {
-                    let helper = planner.isa().opcode(inst.opcode());
-                    assert!(
-                        helper.runs_with(&planner.features()),
-                        "{cpu} lacks {helper}, which {opcode} uses"
-                    );
-                }
+                faults.extend(planner.trial(&experiment.snippet).err().map(|error| format!("{cpu} {opcode}: {error}")));
+                let used = experiment.snippet.instructions().map(|inst| planner.isa().opcode(inst.opcode()));
+                faults.extend(used.filter(|used| !used.runs_with(&planner.features())).map(|used| format!("{cpu} {opcode}: uses {used}")));
             }
         }
-        assert!(count >= fewest, "{cpu} has plans for {count} opcodes");
+        faults.extend((count < fewest).then(|| format!("{cpu} has plans for {count} opcodes")));
     }
+    assert_none(faults);
 }
 
-/// The copies of `opcode` on the longest chain of registers through `repeats` units.
-fn copies_on_a_chain(opcode: Opcode, experiment: &Experiment, repeats: u32) -> u32 {
-    let isa = Isa::x86_64();
-    let whole = |reg: Reg| {
-        let register = isa.register(reg);
-        // A pair of masks stands for its first.
-        if register.name().contains("_K") {
-            register.sub_registers().min().unwrap()
-        } else {
-            register.widest()
-        }
+/// The copies of the measured instruction on the longest chain of registers through `repeats` units.
+fn copies_on_a_chain(isa: &Isa, plan: &Plan, experiment: &Experiment, repeats: u32) -> u32 {
+    // Two registers overlap if they share one of these.
+    let atoms = |reg: Reg| {
+        let parts = isa.register(reg).sub_registers().chain([reg]);
+        let leaves = parts.filter(|&part| isa.register(part).sub_registers().len() == 0);
+        // x86 merges a write of part of a register into the whole.
+        leaves.map(|leaf| if isa.arch() == Arch::X86_64 { isa.register(leaf).widest() } else { leaf })
     };
+    let is_constant = |reg: &Reg| matches!(isa.register(*reg).name(), "XZR" | "WZR") || isa.register(*reg).asm_name() == "zero";
     let mut depth: HashMap<Reg, u32> = HashMap::new();
-    for inst in (0..repeats).flat_map(|_| experiment.snippet.instructions()) {
-        let effects = isa.effects(inst);
-        let is_breaker =
-            inst.opcode() != opcode.id() && isa.opcode(inst.opcode()).mnemonic().contains("xor");
-        let waits = effects
-            .reads()
-            .filter(|_| !is_breaker)
-            .filter_map(|reg| depth.get(&whole(reg)))
-            .max();
-        let own = waits.unwrap_or(&0) + u32::from(inst.opcode() == opcode.id());
-        depth.extend(effects.writes().map(|reg| (whole(reg), own)));
+    let first = experiment.snippet.instructions().next().unwrap();
+    let length = experiment.snippet.instructions().count() / experiment.snippet.copies as usize;
+    assert_eq!(first.opcode(), plan.instance.opcode());
+    for (index, inst) in (0..repeats).flat_map(|_| experiment.snippet.instructions()).enumerate() {
+        let (effects, is_copy) = (isa.effects(inst), index % length == 0);
+        let is_zero_idiom = !is_copy && isa.arch() == Arch::X86_64 && isa.opcode(inst.opcode()).mnemonic().contains("xor");
+        let waits = effects.reads().filter(|_| !is_zero_idiom).flat_map(atoms).filter_map(|atom| depth.get(&atom)).max();
+        let own = waits.unwrap_or(&0) + u32::from(is_copy);
+        depth.extend(effects.writes().filter(|reg| !is_constant(reg)).flat_map(atoms).map(|atom| (atom, own)));
     }
     depth.into_values().max().unwrap_or(0)
 }
 
-/// LLVM's description has all the registers of these, so it can judge their snippets.
-fn is_described_whole(opcode: Opcode) -> bool {
-    let is_stack = |reg| {
-        matches!(
-            opcode.pack().register(reg).name(),
-            "RSP" | "ESP" | "FPSW" | "FPCW"
-        )
-    };
-    let is_misdescribed = matches!(
-        opcode.mnemonic(),
-        "cmpxchg" | "cwd" | "cdq" | "cqo" | "clc" | "stc" | "loop" | "loope" | "loopne"
-    );
-    !opcode.is(Flags::BRANCH | Flags::CALL | Flags::RETURN)
-        && !opcode.implicit_defs().any(is_stack)
-        && !is_misdescribed
+/// The plans that LLVM's description can judge, since it has all their registers and no sequence
+/// of instructions stands in for one.
+fn judged(planner: &Planner) -> impl Iterator<Item = (Opcode<'static>, Plan)> {
+    plans(planner).filter(|(opcode, plan)| {
+        let is_state = |reg| matches!(opcode.pack().register(reg).name(), "RSP" | "ESP" | "FPSW" | "FPCW" | "FFR");
+        let is_misdescribed = matches!(opcode.mnemonic(), "cmpxchg" | "cwd" | "cdq" | "cqo" | "clc" | "stc" | "loop" | "loope" | "loopne");
+        let is_sequence = plan.experiments[0].snippet.why == "each copy goes on to the next";
+        !opcode.is(Flags::BRANCH | Flags::CALL | Flags::RETURN) && !opcode.implicit_defs().any(is_state) && !is_misdescribed && !is_sequence
+    })
 }
 
 #[test]
 fn every_latency_snippet_is_one_closed_chain() {
-    for (opcode, plan) in
-        plans(&planner("znver5")).filter(|(opcode, _)| is_described_whole(*opcode))
-    {
-        for experiment in &plan.experiments {
-            if matches!(experiment.goal, Goal::Latency { kind, .. } if kind != PathKind::Memory) {
-                let copies = 2 * experiment.snippet.copies;
-                assert!(
-                    copies_on_a_chain(opcode, experiment, 2) >= copies,
-                    "{opcode}: {:?}",
-                    experiment.goal
-                );
-            }
+    let mut faults = Vec::new();
+    for planner in CPUS.map(planner) {
+        for (opcode, plan) in judged(&planner) {
+            let is_chain = |experiment: &&Experiment| matches!(experiment.goal, Goal::Latency { kind, .. } if kind != PathKind::Memory);
+            let is_open = |chain: &&Experiment| copies_on_a_chain(planner.isa(), &plan, chain, 2) < 2 * chain.snippet.copies;
+            faults.extend(plan.experiments.iter().filter(is_chain).filter(is_open).map(|chain| format!("{opcode}: {:?}", chain.goal)));
         }
     }
+    assert_none(faults);
 }
 
 #[test]
 fn every_opcode_has_a_stream_whose_chains_hold_few_of_its_copies() {
-    for (opcode, plan) in
-        plans(&planner("znver5")).filter(|(opcode, _)| is_described_whole(*opcode))
-    {
-        let streams = plan
-            .experiments
-            .iter()
-            .filter(|experiment| experiment.goal == Goal::Throughput);
-        let growth = |stream: &Experiment| {
-            copies_on_a_chain(opcode, stream, 4) - copies_on_a_chain(opcode, stream, 2)
-        };
-        let share = streams
-            .map(|stream| f64::from(growth(stream)) / f64::from(2 * stream.snippet.copies))
-            .fold(1.0, f64::min);
-        // MMX has only seven registers to spare.
-        assert!(
-            share <= 0.15,
-            "{opcode}: {share} of the copies are on one chain"
-        );
+    let mut faults = Vec::new();
+    for planner in CPUS.map(planner) {
+        for (opcode, plan) in judged(&planner) {
+            let share = |stream: &Experiment| {
+                let [short, long] = [2, 4].map(|repeats| copies_on_a_chain(planner.isa(), &plan, stream, repeats));
+                // A copy that fills a group of registers keeps a unit busy that many times as long.
+                let group = stream.snippet.definitions.iter().map(|definition| definition.register.span).max().unwrap_or(1);
+                f64::from(long - short) / f64::from(2 * stream.snippet.copies * u32::from(group))
+            };
+            let least = plan.experiments.iter().filter(|experiment| experiment.goal == Goal::Throughput).map(share).fold(1.0, f64::min);
+            // MMX and RISC-V's compressed forms have only seven registers to spare.
+            faults.extend((least > 0.15).then(|| format!("{opcode}: {least:.2} of the copies are on one chain")));
+        }
     }
+    assert_none(faults);
 }
 
 #[test]

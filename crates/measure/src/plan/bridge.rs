@@ -110,13 +110,11 @@ impl Bridge {
             (Flags, Integer, _) => &[&[select]],
             (Flags, ..) => &[&[select, Link::Cross]],
             (_, Flags, _) => &[&[Link::Cross, Link::SetFlags]],
-            (Vector, Vector, true) => &[
-                &[Link::VectorPin(slot.value)],
-                &[Link::Cross, pin, Link::Cross],
-            ],
+            // A crossing writes one lane, and so keeps only a vector of zeros.
+            (Vector, Vector, true) if slot.value == Value::Bits(0) => &[&[Link::VectorPin(slot.value)], &[Link::Cross, pin, Link::Cross]],
+            (Vector, Vector, true) => &[&[Link::VectorPin(slot.value)]],
             (Vector, Vector, false) => &[&[Link::VectorCopy]],
             (_, Integer, true) => &[&[Link::Cross, pin]],
-            (Integer, Vector, true) => &[&[pin, Link::Cross]],
             _ => &[&[Link::Cross]],
         };
         routes.iter().find_map(|route| {

@@ -35,6 +35,10 @@ fn path(
 ) -> Option<Experiment> {
     let (source, sink) = (&form.slots[input], &form.slots[output]);
     let (from, to) = (source.input?, sink.output?);
+    // An address that is written back waits only for the parts of the address.
+    if sink.role == Role::Address && source.role != Role::Address {
+        return None;
+    }
     let is_self = input == output && !source.is_pinned;
     let can_share = |slot: &Slot| !slot.is_fixed() && !slot.is_pinned;
     let is_ring = !is_self && source.file == sink.file && can_share(source) && can_share(sink);
@@ -60,7 +64,7 @@ fn path(
         } else {
             draft.assign(
                 slot,
-                if slot.takes_turns() && index != input {
+                if slot.takes_turns() && index != input && !(index == output && slot.is_pinned) {
                     turns
                 } else {
                     1

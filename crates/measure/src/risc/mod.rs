@@ -24,6 +24,11 @@ use crate::plan::{
 trait Dialect: Sync {
     fn view_named(&self, name: &str) -> Option<View>;
 
+    /// Whether instructions name several registers of `file` as a list, and not by the first.
+    fn has_lists(&self, _file: File) -> bool {
+        true
+    }
+
     fn usable_registers(&self) -> [u32; File::COUNT];
 
     /// The opcodes of a load of a constant, and of an add of two registers.

@@ -65,7 +65,7 @@ pub fn forms(risc: &Risc, opcode: Opcode<'static>) -> Result<Vec<Form>, Refusal>
         let value = match operand.type_name() {
             "sve_pred_enum" => ALL_LANES,
             "barrier_op" if mnemonic == "isb" => WHOLE_SYSTEM,
-            "barrier_op" => INNER_SHAREABLE,
+            "barrier_op" if mnemonic != "tsb" => INNER_SHAREABLE,
             "mrs_sysreg_op" => THREAD_POINTER,
             "msr_sysreg_op" => CONDITION_FLAGS,
             _ if name == "HINT" => 0,

@@ -49,6 +49,10 @@ impl Dialect for RiscV {
         Some(View::new(file, number, bytes))
     }
 
+    fn has_lists(&self, file: File) -> bool {
+        file != File::Vector
+    }
+
     fn usable_registers(&self) -> [u32; File::COUNT] {
         // Signal handlers need gp and tp, and v0 holds the mask.
         File::set(&[

@@ -86,7 +86,7 @@ impl Name {
                 .parse::<u32>()
                 .ok()
         });
-        match in_name.filter(|_| is_memory) {
+        match in_name.filter(|&bits| is_memory && bits >= 8) {
             Some(index_bits) if base.contains("EI") => {
                 return (
                     last,
@@ -238,9 +238,8 @@ fn variants(
     match widths.first().and_then(|&bits| lacks(bits)) {
         _ if !forms.is_empty() => Ok(forms),
         Some(feature) => Err(Refusal::unsupported(feature)),
-        None => Err(Refusal::skipped(
-            "no element width is legal with its grouping",
-        )),
+        // Only carry-less multiplies have groupings that are too small for their usual elements.
+ None => Err(Refusal::unsupported("zvbc32e")),
     }
 }
 

@@ -38,6 +38,7 @@ int main(int count, char **arguments) {
   for (size_t index = 0; index < sizeof signals / sizeof *signals; index++)
     sigaction(signals[index], &action, NULL);
 
+  setbuf(stdout, NULL);
   uint64_t header[2];
   while (fread(header, sizeof header, 1, stdin) == 1) {
     char *piece = (char *)header[0];

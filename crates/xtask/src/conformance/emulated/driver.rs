@@ -1,7 +1,8 @@
 //! Runs every snippet's program under qemu, through a small driver in C.
 
 use std::collections::BTreeMap;
-use std::io::{BufWriter, Seek, Write};
+use std::io::{BufWriter, Seek, SeekFrom, Write};
+use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -42,12 +43,13 @@ pub fn runs(target: &Target, planner: &Planner, plans: &[(Opcode, Plan)]) -> Res
         })
     };
     let mut input = BufWriter::new(tempfile::tempfile()?);
-    let mut names = Vec::new();
+    let (mut names, mut starts) = (Vec::new(), Vec::new());
     for (opcode, plan) in plans
         .iter()
         .filter(|(_, plan)| is_implemented(&planner.isa().opcode(plan.instance.opcode())))
     {
         for experiment in &plan.experiments {
+            starts.push(input.stream_position()?);
             // The emulator's time goes into translating, and further units would show nothing new.
             let program = planner
                 .trial(&Snippet {
@@ -76,20 +78,18 @@ pub fn runs(target: &Target, planner: &Planner, plans: &[(Opcode, Plan)]) -> Res
         }
     }
     let mut input = input.into_inner()?;
-    input.rewind()?;
-    let mut qemu = Command::new(format!("qemu-{}", target.arch));
-    qemu.args(["-cpu", target.model])
-        .arg(folder.path().join("driver"));
-    let signals = process::stdout(
-        qemu.args([SCRATCH.start, CODE.start, CODE.end].map(|address| address.to_string()))
-            .stdin(input),
-    )?;
-    ensure!(
-        signals.len() == names.len(),
-        "the driver answered for {} of {} programs",
-        signals.len(),
-        names.len()
-    );
+    let mut signals = Vec::new();
+    while let Some(&start) = starts.get(signals.len()) {
+        input.seek(SeekFrom::Start(start))?;
+        let mut qemu = Command::new(format!("qemu-{}", target.arch));
+        qemu.args(["-cpu", target.model]).arg(folder.path().join("driver"));
+        qemu.args([SCRATCH.start, CODE.start, CODE.end].map(|address| address.to_string()));
+        let output = qemu.stdin(input.try_clone()?).output()?;
+        // qemu itself aborts on some illegal instructions, which counts against that program.
+        let aborted = output.status.signal().filter(|&signal| signal == libc::SIGABRT);
+        ensure!(aborted.is_some() || output.status.success() && !output.stdout.is_empty(), "qemu failed: {output:?}");
+        signals.extend(output.stdout.into_iter().chain(aborted.map(|signal| signal as u8)));
+    }
 
     let mut faults: BTreeMap<u8, Vec<&str>> = BTreeMap::new();
     for (&signal, name) in signals
