@@ -111,7 +111,10 @@ impl Bridge {
             (Flags, ..) => &[&[select, Link::Cross]],
             (_, Flags, _) => &[&[Link::Cross, Link::SetFlags]],
             // A crossing writes one lane, and so keeps only a vector of zeros.
-            (Vector, Vector, true) if slot.value == Value::Bits(0) => &[&[Link::VectorPin(slot.value)], &[Link::Cross, pin, Link::Cross]],
+            (Vector, Vector, true) if slot.value == Value::Bits(0) => &[
+                &[Link::VectorPin(slot.value)],
+                &[Link::Cross, pin, Link::Cross],
+            ],
             (Vector, Vector, true) => &[&[Link::VectorPin(slot.value)]],
             (Vector, Vector, false) => &[&[Link::VectorCopy]],
             (_, Integer, true) => &[&[Link::Cross, pin]],

@@ -47,7 +47,9 @@ fn tuple_named(name: &str, dialect: &dyn Dialect) -> Option<View> {
             let Some(tuple) = tuple else {
                 return Some(Some(member));
             };
-            let follows = dialect.has_lists(member.file) && member.file == tuple.file && member.number == tuple.number + tuple.span;
+            let follows = dialect.has_lists(member.file)
+                && member.file == tuple.file
+                && member.number == tuple.number + tuple.span;
             follows.then_some(Some(View {
                 span: tuple.span + member.span,
                 ..tuple

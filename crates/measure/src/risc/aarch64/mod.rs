@@ -19,6 +19,14 @@ const SCALABLE: u8 = 32;
 const PREDICATE: u8 = 2;
 const COUNTING: u8 = 1;
 
+/// The first-fault register, as a second set of flags.
+const FIRST_FAULT: View = View {
+    file: File::Flags,
+    number: 1,
+    bytes: 4,
+    span: 1,
+};
+
 const NOT_EQUAL: i64 = 1;
 const ALL_LANES: i64 = 31;
 
@@ -148,6 +156,7 @@ impl Dialect for AArch64 {
     fn refresh(&self, risc: &Risc, draft: &mut Draft, slot: &Slot, register: View) -> Option<Inst> {
         let mut constant = |file, bytes| draft.constant(file, bytes, slot.value);
         match (register.file, register.span) {
+            _ if register == FIRST_FAULT => op!(risc, "SETFFR"),
             (File::Flags, _) => op!(
                 risc,
                 "ADDSXrs",

@@ -2,8 +2,8 @@
 
 use exegete_isa::{Flags, Inst, Opcode, Operand};
 
-use super::ALL_LANES;
-use crate::plan::{File, Form, Reach, Refusal, Role};
+use super::{ALL_LANES, FIRST_FAULT};
+use crate::plan::{File, Form, Reach, Refusal, Role, Slot, Value};
 use crate::risc::branch::SUBJECT;
 use crate::risc::form::{divisions, set_lanes};
 use crate::risc::{Risc, op};
@@ -82,6 +82,14 @@ pub fn forms(risc: &Risc, opcode: Opcode<'static>) -> Result<Vec<Form>, Refusal>
         .any(|reg| risc.isa.register(reg).name() == "FFR")
     {
         form.prologue.extend(op!(risc, "SETFFR"));
+        // A load that may stop early updates the record of that, and so waits for the last one.
+        let record = Slot::new(FIRST_FAULT, 1 << FIRST_FAULT.number, Value::Bits(u64::MAX));
+        form.slots
+            .extend(mnemonic.starts_with("ld").then_some(Slot {
+                merges: true,
+                is_consumed: true,
+                ..record
+            }));
     }
     if matches!(name, "SDIVXr" | "SDIVWr" | "UDIVXr" | "UDIVWr") {
         return Ok(divisions(form));

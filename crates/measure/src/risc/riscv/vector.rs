@@ -212,6 +212,16 @@ fn variants(
     let mut form = risc.supported(base)?;
     group(risc, &mut form, base, pseudo, name).ok_or_else(Refusal::unknown_operand)?;
     let (grouping, widths) = name.shapes();
+    if base.name() == "VRGATHEREI16_VV" {
+        // LLVM has a pseudo-instruction for every size of index, though only one size is legal.
+        let size = 1 << (grouping + 4 - widths[0].ilog2() as i32).max(0);
+        if size > 8 {
+            return Err(Refusal::skipped(
+                "not valid: its index would take 16 registers",
+            ));
+        }
+        set_group(&mut form.slots[2], 1, size);
+    }
     let lacks = |bits: u32| {
         name.half_precision(bits)
             .or((bits == 64).then_some("zve64x"))
@@ -239,7 +249,7 @@ fn variants(
         _ if !forms.is_empty() => Ok(forms),
         Some(feature) => Err(Refusal::unsupported(feature)),
         // Only carry-less multiplies have groupings that are too small for their usual elements.
- None => Err(Refusal::unsupported("zvbc32e")),
+        None => Err(Refusal::unsupported("zvbc32e")),
     }
 }
 
@@ -276,10 +286,7 @@ fn group(
                 .to_digit(10)
         };
         let (fields, size) = (digit_after('N').unwrap_or(1), digit_after('M').unwrap_or(1));
-        slot.span = (fields * size) as u8;
-        slot.choices = (0..32)
-            .step_by(size as usize)
-            .fold(0, |choices, number| choices | 1 << number);
+        set_group(slot, fields, size);
     }
     let is_stride = |slot: &&mut Slot| {
         slot.role == Role::Address && slot.file == File::Integer && slot.input != Some("address")
@@ -303,6 +310,14 @@ fn group(
         });
     }
     Some(())
+}
+
+/// Makes `slot` so many groups of `size` registers, aligned to that size.
+fn set_group(slot: &mut Slot, fields: u32, size: u32) {
+    slot.span = (fields * size) as u8;
+    slot.choices = (0..32)
+        .step_by(size as usize)
+        .fold(0, |choices, number| choices | 1 << number);
 }
 
 #[cfg(test)]

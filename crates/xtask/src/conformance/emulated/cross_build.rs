@@ -6,7 +6,6 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use exegete_results::{Results, Status};
 
-use super::Target;
 use crate::sweep::report_share;
 use crate::{process, workspace};
 
@@ -19,11 +18,11 @@ const SAMPLE: [&str; 9] = [
     "ADD*", "FM*v4*", "LD1*", "LDR*", "STP*", "CAS*", "WHILE*", "B*", "GLD1W*",
 ];
 
-pub fn sweep(target: &Target, full: bool) -> Result<bool> {
+pub fn sweep(full: bool) -> Result<bool> {
     let program = build()?;
     let mut qemu = Command::new("qemu-aarch64");
     qemu.env("QEMU_LD_PREFIX", "/usr/aarch64-linux-gnu")
-        .env("QEMU_CPU", target.model)
+        .env("QEMU_CPU", "max,pauth-impdef=on")
         .env("EXEGETE_EMULATOR", "qemu-aarch64");
     qemu.arg(program)
         .args(["measure", "--format=json"])

@@ -82,13 +82,25 @@ pub fn runs(target: &Target, planner: &Planner, plans: &[(Opcode, Plan)]) -> Res
     while let Some(&start) = starts.get(signals.len()) {
         input.seek(SeekFrom::Start(start))?;
         let mut qemu = Command::new(format!("qemu-{}", target.arch));
-        qemu.args(["-cpu", target.model]).arg(folder.path().join("driver"));
+        qemu.args(["-cpu", target.model])
+            .arg(folder.path().join("driver"));
         qemu.args([SCRATCH.start, CODE.start, CODE.end].map(|address| address.to_string()));
         let output = qemu.stdin(input.try_clone()?).output()?;
         // qemu itself aborts on some illegal instructions, which counts against that program.
-        let aborted = output.status.signal().filter(|&signal| signal == libc::SIGABRT);
-        ensure!(aborted.is_some() || output.status.success() && !output.stdout.is_empty(), "qemu failed: {output:?}");
-        signals.extend(output.stdout.into_iter().chain(aborted.map(|signal| signal as u8)));
+        let aborted = output
+            .status
+            .signal()
+            .filter(|&signal| signal == libc::SIGABRT);
+        ensure!(
+            aborted.is_some() || output.status.success() && !output.stdout.is_empty(),
+            "qemu failed: {output:?}"
+        );
+        signals.extend(
+            output
+                .stdout
+                .into_iter()
+                .chain(aborted.map(|signal| signal as u8)),
+        );
     }
 
     let mut faults: BTreeMap<u8, Vec<&str>> = BTreeMap::new();

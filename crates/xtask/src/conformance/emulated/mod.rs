@@ -89,7 +89,7 @@ pub fn run(llvm: &Llvm, full: bool) -> Result<()> {
         is_met &= covers_peer(llvm, target, &planner)?;
         is_met &= driver::runs(target, &planner, &plans)?;
     }
-    is_met &= cross_build::sweep(&TARGETS[0], full)?;
+    is_met &= cross_build::sweep(full)?;
     ensure!(is_met, "a target is missed");
     Ok(())
 }
@@ -117,13 +117,13 @@ fn covers_peer(llvm: &Llvm, target: &Target, planner: &Planner) -> Result<bool> 
     let mut theirs: Vec<Opcode> = yaml.split("---\n").filter_map(first_opcode).collect();
     theirs.dedup();
     let total = theirs.len();
-    // The peer also builds snippets of extensions that the CPU lacks.
+    // The peer also builds snippets of extensions that the CPU lacks, and of illegal groupings.
     let is_absent = |opcode: Opcode<'static>| {
         let is_vendor = opcode.name().starts_with("PseudoSF_") || opcode.name().ends_with("_INX");
         is_vendor
-            || planner
-                .plan(opcode)
-                .is_err_and(|refusal| refusal.status == Status::Unsupported)
+            || planner.plan(opcode).is_err_and(|refusal| {
+                refusal.status == Status::Unsupported || refusal.reason.starts_with("not valid")
+            })
     };
     theirs.retain(|&opcode| !is_absent(opcode));
     let missing: Vec<&str> = theirs

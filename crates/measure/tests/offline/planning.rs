@@ -9,7 +9,10 @@ use exegete_results::{PathKind, Status};
 
 fn planner(cpu: &str) -> Planner {
     let isas = [Arch::X86_64, Arch::AArch64, Arch::RiscV64].map(Isa::builtin);
-    let isa = isas.into_iter().find(|isa| isa.cpu_named(cpu).is_some()).unwrap();
+    let isa = isas
+        .into_iter()
+        .find(|isa| isa.cpu_named(cpu).is_some())
+        .unwrap();
     Planner::new(isa, isa.cpu_named(cpu).unwrap().features()).unwrap()
 }
 
@@ -32,21 +35,45 @@ const CPUS: [&str; 3] = ["znver5", "neoverse-v2", "sifive-p670"];
 #[track_caller]
 fn assert_none(faults: Vec<String>) {
     let sample: Vec<_> = faults.iter().step_by(faults.len() / 40 + 1).collect();
-    assert!(faults.is_empty(), "{} faults, such as {sample:#?}", faults.len());
+    assert!(
+        faults.is_empty(),
+        "{} faults, such as {sample:#?}",
+        faults.len()
+    );
 }
 
 #[test]
 fn every_snippet_assembles_from_instructions_that_its_cpu_has() {
     let mut faults = Vec::new();
-    for (cpu, fewest) in [("x86-64", 1700), ("bdver2", 3400), ("knl", 5000), ("diamondrapids", 18_000), ("cortex-a53", 2000), ("neoverse-v2", 5000), ("sifive-u74", 150), ("sifive-p670", 10_000)] {
+    for (cpu, fewest) in [
+        ("x86-64", 1700),
+        ("bdver2", 3400),
+        ("knl", 5000),
+        ("diamondrapids", 18_000),
+        ("cortex-a53", 2000),
+        ("neoverse-v2", 5000),
+        ("sifive-u74", 150),
+        ("sifive-p670", 10_000),
+    ] {
         let planner = planner(cpu);
         let mut count = 0;
         for (opcode, plan) in plans(&planner) {
             count += 1;
             for experiment in &plan.experiments {
-                faults.extend(planner.trial(&experiment.snippet).err().map(|error| format!("{cpu} {opcode}: {error}")));
-                let used = experiment.snippet.instructions().map(|inst| planner.isa().opcode(inst.opcode()));
-                faults.extend(used.filter(|used| !used.runs_with(&planner.features())).map(|used| format!("{cpu} {opcode}: uses {used}")));
+                faults.extend(
+                    planner
+                        .trial(&experiment.snippet)
+                        .err()
+                        .map(|error| format!("{cpu} {opcode}: {error}")),
+                );
+                let used = experiment
+                    .snippet
+                    .instructions()
+                    .map(|inst| planner.isa().opcode(inst.opcode()));
+                faults.extend(
+                    used.filter(|used| !used.runs_with(&planner.features()))
+                        .map(|used| format!("{cpu} {opcode}: uses {used}")),
+                );
             }
         }
         faults.extend((count < fewest).then(|| format!("{cpu} has plans for {count} opcodes")));
@@ -56,24 +83,27 @@ fn every_snippet_assembles_from_instructions_that_its_cpu_has() {
 
 /// The copies of the measured instruction on the longest chain of registers through `repeats` units.
 fn copies_on_a_chain(isa: &Isa, plan: &Plan, experiment: &Experiment, repeats: u32) -> u32 {
-    // Two registers overlap if they share one of these.
-    let atoms = |reg: Reg| {
-        let parts = isa.register(reg).sub_registers().chain([reg]);
-        let leaves = parts.filter(|&part| isa.register(part).sub_registers().len() == 0);
-        // x86 merges a write of part of a register into the whole.
-        leaves.map(|leaf| if isa.arch() == Arch::X86_64 { isa.register(leaf).widest() } else { leaf })
-    };
-    let is_constant = |reg: &Reg| matches!(isa.register(*reg).name(), "XZR" | "WZR") || isa.register(*reg).asm_name() == "zero";
+    let atoms = |reg| crate::dataflow::atoms(isa, reg);
     let mut depth: HashMap<Reg, u32> = HashMap::new();
     let first = experiment.snippet.instructions().next().unwrap();
     let length = experiment.snippet.instructions().count() / experiment.snippet.copies as usize;
     assert_eq!(first.opcode(), plan.instance.opcode());
-    for (index, inst) in (0..repeats).flat_map(|_| experiment.snippet.instructions()).enumerate() {
+    for (index, inst) in (0..repeats)
+        .flat_map(|_| experiment.snippet.instructions())
+        .enumerate()
+    {
         let (effects, is_copy) = (isa.effects(inst), index % length == 0);
-        let is_zero_idiom = !is_copy && isa.arch() == Arch::X86_64 && isa.opcode(inst.opcode()).mnemonic().contains("xor");
-        let waits = effects.reads().filter(|_| !is_zero_idiom).flat_map(atoms).filter_map(|atom| depth.get(&atom)).max();
+        let is_zero_idiom = !is_copy
+            && isa.arch() == Arch::X86_64
+            && isa.opcode(inst.opcode()).mnemonic().contains("xor");
+        let waits = effects
+            .reads()
+            .filter(|_| !is_zero_idiom)
+            .flat_map(atoms)
+            .filter_map(|atom| depth.get(&atom))
+            .max();
         let own = waits.unwrap_or(&0) + u32::from(is_copy);
-        depth.extend(effects.writes().filter(|reg| !is_constant(reg)).flat_map(atoms).map(|atom| (atom, own)));
+        depth.extend(effects.writes().flat_map(atoms).map(|atom| (atom, own)));
     }
     depth.into_values().max().unwrap_or(0)
 }
@@ -82,10 +112,21 @@ fn copies_on_a_chain(isa: &Isa, plan: &Plan, experiment: &Experiment, repeats: u
 /// of instructions stands in for one.
 fn judged(planner: &Planner) -> impl Iterator<Item = (Opcode<'static>, Plan)> {
     plans(planner).filter(|(opcode, plan)| {
-        let is_state = |reg| matches!(opcode.pack().register(reg).name(), "RSP" | "ESP" | "FPSW" | "FPCW" | "FFR");
-        let is_misdescribed = matches!(opcode.mnemonic(), "cmpxchg" | "cwd" | "cdq" | "cqo" | "clc" | "stc" | "loop" | "loope" | "loopne");
+        let is_state = |reg| {
+            matches!(
+                opcode.pack().register(reg).name(),
+                "RSP" | "ESP" | "FPSW" | "FPCW"
+            )
+        };
+        let is_misdescribed = matches!(
+            opcode.mnemonic(),
+            "cmpxchg" | "cwd" | "cdq" | "cqo" | "clc" | "stc" | "loop" | "loope" | "loopne"
+        );
         let is_sequence = plan.experiments[0].snippet.why == "each copy goes on to the next";
-        !opcode.is(Flags::BRANCH | Flags::CALL | Flags::RETURN) && !opcode.implicit_defs().any(is_state) && !is_misdescribed && !is_sequence
+        !opcode.is(Flags::BRANCH | Flags::CALL | Flags::RETURN)
+            && !opcode.implicit_defs().any(is_state)
+            && !is_misdescribed
+            && !is_sequence
     })
 }
 
@@ -95,8 +136,16 @@ fn every_latency_snippet_is_one_closed_chain() {
     for planner in CPUS.map(planner) {
         for (opcode, plan) in judged(&planner) {
             let is_chain = |experiment: &&Experiment| matches!(experiment.goal, Goal::Latency { kind, .. } if kind != PathKind::Memory);
-            let is_open = |chain: &&Experiment| copies_on_a_chain(planner.isa(), &plan, chain, 2) < 2 * chain.snippet.copies;
-            faults.extend(plan.experiments.iter().filter(is_chain).filter(is_open).map(|chain| format!("{opcode}: {:?}", chain.goal)));
+            let is_open = |chain: &&Experiment| {
+                copies_on_a_chain(planner.isa(), &plan, chain, 2) < 2 * chain.snippet.copies
+            };
+            faults.extend(
+                plan.experiments
+                    .iter()
+                    .filter(is_chain)
+                    .filter(is_open)
+                    .map(|chain| format!("{opcode}: {:?}", chain.goal)),
+            );
         }
     }
     assert_none(faults);
@@ -108,14 +157,29 @@ fn every_opcode_has_a_stream_whose_chains_hold_few_of_its_copies() {
     for planner in CPUS.map(planner) {
         for (opcode, plan) in judged(&planner) {
             let share = |stream: &Experiment| {
-                let [short, long] = [2, 4].map(|repeats| copies_on_a_chain(planner.isa(), &plan, stream, repeats));
+                let [short, long] =
+                    [2, 4].map(|repeats| copies_on_a_chain(planner.isa(), &plan, stream, repeats));
                 // A copy that fills a group of registers keeps a unit busy that many times as long.
-                let group = stream.snippet.definitions.iter().map(|definition| definition.register.span).max().unwrap_or(1);
+                let group = stream
+                    .snippet
+                    .definitions
+                    .iter()
+                    .map(|definition| definition.register.span)
+                    .max()
+                    .unwrap_or(1);
                 f64::from(long - short) / f64::from(2 * stream.snippet.copies * u32::from(group))
             };
-            let least = plan.experiments.iter().filter(|experiment| experiment.goal == Goal::Throughput).map(share).fold(1.0, f64::min);
+            let least = plan
+                .experiments
+                .iter()
+                .filter(|experiment| experiment.goal == Goal::Throughput)
+                .map(share)
+                .fold(1.0, f64::min);
             // MMX and RISC-V's compressed forms have only seven registers to spare.
-            faults.extend((least > 0.15).then(|| format!("{opcode}: {least:.2} of the copies are on one chain")));
+            faults.extend(
+                (least > 0.15)
+                    .then(|| format!("{opcode}: {least:.2} of the copies are on one chain")),
+            );
         }
     }
     assert_none(faults);

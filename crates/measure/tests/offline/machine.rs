@@ -11,6 +11,8 @@ const SET_UP_CYCLES: f64 = 300.0;
 pub struct Machine {
     pub core: Core,
     pub clock_step: u64,
+    /// The core's clock wanders a fifth to either side of this.
+    pub ticks_per_cycle: f64,
     /// Whether a neighbour halves the core's width during the job with this number.
     pub is_shared: fn(u64) -> bool,
     jobs: u64,
@@ -24,6 +26,7 @@ impl Machine {
         Self {
             core,
             clock_step: 26,
+            ticks_per_cycle: 0.7,
             is_shared: |_| false,
             jobs: 0,
             random: fastrand::Rng::with_seed(1),
@@ -36,9 +39,7 @@ impl Machine {
         let cycles = self
             .known
             .entry(job.program.code.clone())
-            .or_insert_with_key(|code| {
-                [core.width, core.width / 2.0].map(|width| Core { width, ..*core }.cycles(code))
-            })[usize::from((self.is_shared)(self.jobs))];
+            .or_insert_with_key(|code| core.cycles(code))[usize::from((self.is_shared)(self.jobs))];
         let more = (job.span as f64 / ticks_per_cycle / cycles).ceil() as u64;
         let iterations = [more.div_ceil(6), more.div_ceil(6) + more];
         let mut run = |iterations: u64| {
@@ -49,7 +50,7 @@ impl Machine {
             };
             let ticks =
                 (SET_UP_CYCLES + interruption + iterations as f64 * cycles) * ticks_per_cycle;
-            (ticks as u64 + self.random.u64(..self.clock_step)) / self.clock_step * self.clock_step
+            (ticks / self.clock_step as f64 + self.random.f64()) as u64 * self.clock_step
         };
         Series {
             iterations,
@@ -66,8 +67,7 @@ impl Executor for Machine {
     fn run(&mut self, batch: &Batch) -> Result<Vec<Outcome>, Error> {
         let time = |job| {
             self.jobs += 1;
-            // The core's clock wanders between 0.55 and 0.85 ticks a cycle.
-            let rate = 0.7 + 0.15 * (self.jobs as f64 / 50.0).sin();
+            let rate = self.ticks_per_cycle * (1.0 + 0.2 * (self.jobs as f64 / 50.0).sin());
             let yardsticks = batch
                 .yardsticks
                 .iter()

@@ -1,9 +1,6 @@
 //! Planning and statistics against a simulated CPU, whose costs are known.
 
-mod dataflow;
-mod machine;
-
-use exegete_isa::{Flags, Isa, Opcode};
+use exegete_isa::{Flags, Inst, Isa, Opcode};
 use exegete_measure::{Planner, Request, Session};
 use exegete_results::{PathKind, Row, Status};
 use exegete_sandbox::Executor;
@@ -18,7 +15,7 @@ const STORE: u32 = 0b100_0000;
 const VECTOR: u32 = 0b111_0000_0000;
 const FMA: u32 = 0b011_0000_0000;
 
-fn cost(opcode: Opcode) -> Cost {
+fn cost(opcode: Opcode, _: &Inst) -> Cost {
     let is_vector = opcode.operands().any(|operand| {
         operand
             .class()
