@@ -3,7 +3,7 @@
 use super::Parser;
 use super::operators::Kind;
 use crate::limits;
-use crate::store::{Op, Res, Sym, Ty, Val};
+use crate::store::{ClassId, Op, Res, Span, Sym, Ty, Val};
 
 impl Parser<'_> {
     fn item_name(&mut self) -> Res<Sym> {
@@ -52,6 +52,21 @@ impl Parser<'_> {
         self.iterators -= 1;
         self.scopes.close();
         Ok((variables, body, ty))
+    }
+
+    /// The place of the defs that a call makes, whose operands are on the stack from `base`. As in LLVM,
+    /// it is where the same call was first written. Interning sees to that, except that it tells apart
+    /// variables of one name in iterators that nest to different depths.
+    pub(super) fn call_site(&mut self, class: ClassId, base: usize, span: Span) -> Span {
+        if self.iterators == 0 {
+            return span;
+        }
+        let store = &self.eval.store;
+        let operands = store.stack[base..]
+            .iter()
+            .map(|&operand| store.excerpt(operand))
+            .collect();
+        *self.iterated_calls.entry((class, operands)).or_insert(span)
     }
 
     /// `!foreach` or `!filter`, after the `(`.

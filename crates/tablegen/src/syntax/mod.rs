@@ -61,6 +61,8 @@ struct Parser<'a> {
     let_origins: OriginId,
     /// The `!foreach`, `!filter` and `!foldl` bodies that enclose the token.
     iterators: usize,
+    /// Where each call within such a body was first written, by the text of its operands.
+    iterated_calls: FxHashMap<(ClassId, Vec<String>), Span>,
 }
 
 /// Reads a file into the evaluator's store.
@@ -82,6 +84,7 @@ pub fn parse(eval: &mut Evaluator, batches: Receiver<Batch>) -> Res<()> {
         lets: Vec::new(),
         let_origins: OriginId::default(),
         iterators: 0,
+        iterated_calls: FxHashMap::default(),
     };
     // If the main file cannot be read, there is no place to point to.
     parser.advance()?;

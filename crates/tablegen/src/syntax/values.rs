@@ -133,7 +133,8 @@ impl Parser<'_> {
         if self.at(b'<') {
             let class = self.class_named(name, span)?;
             let base = self.arguments(self.eval.store[class].template, span, true)?;
-            return self.eval.pop_call(self.eval.store[class].ty, base, span);
+            let site = self.call_site(class, base, span);
+            return self.eval.pop_call(self.eval.store[class].ty, base, site);
         }
         match self.local(name)? {
             Some(value) => Ok(value),

@@ -27,12 +27,19 @@ fn mutated_files_give_records_or_a_located_error() {
             .next()
             .map(|first| (first == '!', first.is_alphanumeric() || first == '"'))
     };
+    // A change to an operand most often gets past the parser and on to evaluation.
+    let is_operand = |&at: &usize| original[at - 1].ends_with(['(', ',', '=', '[', '<']);
+    let operands: Vec<_> = (1..original.len()).filter(is_operand).collect();
     let (mut accepted, mut refused) = (0, 0);
     for seed in 0..2500 {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut mutant = original.clone();
-        for _ in 0..random.usize(1..3) {
-            let at = random.usize(..mutant.len());
+        for _ in 0..1 + seed % 4 / 3 {
+            let at = if random.u8(..4) == 0 {
+                random.usize(..mutant.len())
+            } else {
+                operands[random.usize(..operands.len())]
+            };
             let alike: Vec<_> = original
                 .iter()
                 .filter(|piece| kind(piece) == kind(mutant[at]))

@@ -135,6 +135,16 @@ fn getter_of_the_wrong_type_points_to_the_def_and_the_value() {
 }
 
 #[test]
+fn def_of_a_call_is_placed_where_that_call_was_first_written() {
+    let records = load(
+        "class Box<int n> { int v = n; }
+        class Idle<list<int> l> { list<list<Box>> b = !foreach(i, l, !foreach(j, l, Box<j>)); }
+        defvar boxes = !foreach(j, [1], Box<j>);",
+    );
+    assert_eq!(records.require("anonymous_0").unwrap().location().line(), 2);
+}
+
+#[test]
 fn lines_are_counted_through_a_long_file() {
     let records = load(
         &(1..=3000)
