@@ -1,8 +1,5 @@
 //! The `exegete` command: flags, progress and presentation over the library crates.
 
-// Removed once every command has landed.
-#![allow(dead_code)]
-
 mod commands;
 mod failure;
 mod input;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use exegete_isa::{Arch, Cpu, FeatureSet, Isa, Syntax};
+use exegete_isa::{Arch, Cpu, Isa, Syntax};
 use exegete_tablegen::{Diagnostic, Records};
 
 use crate::failure::Usage;
@@ -103,12 +103,4 @@ pub fn cpu_named(isa: &'static Isa, name: &str) -> Result<Cpu<'static>> {
         ))
         .into()
     })
-}
-
-/// Those of the features `names` that `isa` knows.
-pub fn features_named(isa: &Isa, names: &[String]) -> FeatureSet {
-    names
-        .iter()
-        .filter_map(|name| Some(isa.feature_named(name)?.id()))
-        .collect()
 }

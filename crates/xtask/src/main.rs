@@ -1,8 +1,5 @@
 //! Project tooling, run as `cargo xtask`.
 
-// Removed once every suite has landed.
-#![allow(dead_code)]
-
 mod accuracy;
 mod bench;
 mod conformance;

@@ -5,6 +5,7 @@ mod decoder;
 mod diff;
 mod disasm;
 mod llvm_exegesis;
+mod manual;
 mod measure;
 mod model;
 mod profile;
@@ -54,6 +55,8 @@ enum Command {
     #[command(name = "perf2bolt")]
     Perf2bolt(profile::Perf2boltOptions),
     MergeFdata(profile::MergeFdataOptions),
+    Completions(manual::CompletionsOptions),
+    Man(manual::ManOptions),
 }
 
 pub fn run(mut arguments: Vec<OsString>) -> Result<()> {
@@ -95,6 +98,8 @@ pub fn run(mut arguments: Vec<OsString>) -> Result<()> {
         Command::LlvmExegesis(options) => llvm_exegesis::run(options, stopwatch),
         Command::Perf2bolt(options) => profile::perf2bolt(options, stopwatch),
         Command::MergeFdata(options) => profile::merge_fdata(options, stopwatch),
+        Command::Completions(options) => manual::completions(options, Cli::command()),
+        Command::Man(options) => manual::man(options, Cli::command()),
     }
 }
 

@@ -4,6 +4,7 @@ mod aarch64;
 mod bitfield;
 mod coverage;
 pub mod decoders;
+mod docs;
 mod emulated;
 mod exegesis;
 pub mod isa;
@@ -28,4 +29,5 @@ pub const SUITES: &[(&str, Suite)] = &[
     ("riscv", riscv::run),
     ("emulated", emulated::run),
     ("profile", profile::run),
+    ("docs", docs::run),
 ];
