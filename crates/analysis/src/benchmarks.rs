@@ -20,8 +20,8 @@ pub struct Point<'a> {
     /// One for each of [`Settings::keys`].
     pub values: Vec<f64>,
     pub snippet: Snippet,
-    /// All the code that ran, with its set-up, on one line.
-    pub listing: String,
+    /// All the code that ran, with its set-up.
+    pub assembled: &'a [u8],
 }
 
 pub struct Settings<'a> {

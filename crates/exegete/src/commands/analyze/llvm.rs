@@ -1,16 +1,16 @@
 //! `exegete llvm-exegesis --mode=analysis`.
 
-use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use exegete_analysis::Metric;
 use exegete_analysis::benchmarks::{Clusters, Point, Settings};
-use exegete_isa::{Arch, Flags as OpcodeFlags, Isa, Syntax};
+use exegete_isa::{Arch, Flags as OpcodeFlags, Isa};
 use exegete_results::Snippet;
 use exegete_results::yaml::{self, Benchmark, Mode};
 use rayon::prelude::*;
 
+use super::clusters::write_clusters;
 use super::report::Report;
 use super::{ClusteringName, skipped_note};
 use crate::commands::model::descriptions::Descriptions;
@@ -18,7 +18,6 @@ use crate::failure::{Usage, tell, warn};
 use crate::input;
 use crate::output::Output;
 use crate::stopwatch::Stopwatch;
-use crate::table::{self, Cell};
 use crate::target::TargetOptions;
 
 /// The flags of the analysis mode.
@@ -102,7 +101,9 @@ pub fn run(
         return Err(Usage("--mode=analysis needs --analysis-clusters-output-file or --analysis-inconsistencies-output-file".to_owned()).into());
     }
     let name = input::name(benchmarks_file);
-    let benchmarks = yaml::read(&input::text(benchmarks_file)?).context(name.clone())?;
+    let bytes = input::bytes(benchmarks_file)?;
+    let text = str::from_utf8(&bytes).with_context(|| format!("{name} is not UTF-8 text"))?;
+    let benchmarks = yaml::read(text.trim_start_matches('\u{feff}')).context(name.clone())?;
     stopwatch.lap("read");
     let first = benchmarks
         .first()
@@ -163,10 +164,11 @@ pub fn run(
     let (kept, unknown) = select(isa, &benchmarks, flags.analysis_filter);
     let notes = Vec::from_iter(skipped_note(&unknown));
     notes.iter().for_each(warn);
-    ensure!(
-        benchmarks.iter().any(has_figures),
-        "{name} has no figures: each benchmark failed, or stopped before the measure phase"
-    );
+    if !benchmarks.iter().any(has_figures) {
+        warn(format_args!(
+            "{name} has no figures: each benchmark failed, or stopped before the measure phase"
+        ));
+    }
     let settings = settings(flags, &kept).context(name)?;
     let points: Vec<Point> = kept
         .par_iter()
@@ -175,7 +177,7 @@ pub fn run(
     let clusters = Clusters::new(&scheduler, &points, &settings);
     stopwatch.lap("analyse");
     if let Some(csv) = csv {
-        write_clusters(csv, &clusters, &points, &settings)?;
+        write_clusters(csv, isa, &clusters, &points, &settings)?;
     }
     if let Some(html) = html {
         let findings = clusters.findings(flags.analysis_display_unstable_clusters);
@@ -269,15 +271,6 @@ fn settings<'a>(flags: &Flags, benchmarks: &[&'a Benchmark]) -> Result<Settings<
 
 fn point<'a>(isa: &Isa, benchmark: &'a Benchmark) -> Option<Point<'a>> {
     let key = benchmark.instructions.first()?;
-    let (mut code, mut lines) = (&benchmark.assembled_snippet[..], Vec::new());
-    while !code.is_empty() {
-        let Ok(inst) = isa.decode(code) else {
-            lines.push("[error decoding asm snippet]".to_owned());
-            break;
-        };
-        lines.push(isa.text(&inst, Syntax::Att).trim().to_owned());
-        code = &code[inst.size()..];
-    }
     Some(Point {
         opcode: &key.opcode,
         instance: exegete_analysis::instance(isa.opcode_named(&key.opcode)?, &key.operands),
@@ -291,60 +284,6 @@ fn point<'a>(isa: &Isa, benchmark: &'a Benchmark) -> Option<Point<'a>> {
             why: benchmark.info.clone(),
             code: Vec::from_iter(benchmark.instructions.iter().map(ToString::to_string)).join("\n"),
         },
-        listing: lines.join("; "),
+        assembled: &benchmark.assembled_snippet,
     })
-}
-
-/// llvm-exegesis's CSV, in which two blank lines end each cluster.
-fn write_clusters(
-    mut out: Output,
-    clusters: &Clusters,
-    points: &[Point],
-    settings: &Settings,
-) -> Result<()> {
-    let one_line = |text: &str| Cell::text(text.replace(['\n', '\r'], " "));
-    let titles = ["cluster_id", "opcode_name", "config", "sched_class"]
-        .into_iter()
-        .chain(settings.keys.iter().copied());
-    let titles: Vec<Cell> = titles.map(one_line).collect();
-    let rows = clusters
-        .clusters
-        .iter()
-        .enumerate()
-        .flat_map(|(number, cluster)| {
-            cluster.points.iter().map(move |&index| {
-                let point = &points[index];
-                let head = [
-                    Cell::Figure(number.to_string()),
-                    Cell::text(&point.listing),
-                    one_line(point.config),
-                    Cell::text(&clusters.checks[index].class),
-                ];
-                Vec::from_iter(
-                    head.into_iter().chain(
-                        point
-                            .values
-                            .iter()
-                            .map(|&value| Cell::figure(Some(value), 2)),
-                    ),
-                )
-            })
-        });
-    // The titles are from the file too, so they go as a row of cells below a header that is dropped.
-    let mut text = Vec::new();
-    table::write_csv(
-        &mut text,
-        &vec![""; titles.len()],
-        [titles.clone()].into_iter().chain(rows),
-    )?;
-    let mut lines = text.split_inclusive(|&byte| byte == b'\n').skip(1);
-    out.write_all(lines.next().unwrap_or_default())?;
-    for cluster in &clusters.clusters {
-        lines
-            .by_ref()
-            .take(cluster.points.len())
-            .try_for_each(|line| out.write_all(line))?;
-        out.write_all(b"\n\n")?;
-    }
-    out.commit()
 }

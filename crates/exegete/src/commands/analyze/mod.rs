@@ -1,5 +1,6 @@
 //! `exegete analyze`.
 
+mod clusters;
 mod inputs;
 pub mod llvm;
 mod patch;

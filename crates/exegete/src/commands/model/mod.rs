@@ -12,6 +12,7 @@ use rayon::prelude::*;
 
 use self::descriptions::Descriptions;
 use super::decoder::hex;
+use super::measure::source::SourceOptions;
 use crate::failure::warn;
 use crate::output::OutputOptions;
 use crate::stopwatch::Stopwatch;
@@ -25,11 +26,13 @@ use crate::{patterns, rows};
 )]
 pub struct Options {
     /// An opcode (IMUL64rr), a glob (VPSHUFB*) or a mnemonic (imul) [default: all]
-    #[arg(value_name = "PATTERN")]
+    #[arg(value_name = "PATTERN", group = "source")]
     patterns: Vec<String>,
     /// Print a row for each instruction in BYTES, with variants chosen by its own operands
-    #[arg(long, value_name = "BYTES", value_parser = hex::parse, conflicts_with = "patterns")]
+    #[arg(long, value_name = "BYTES", value_parser = hex::parse, group = "source")]
     hex: Option<hex::Bytes>,
+    #[command(flatten)]
+    source: SourceOptions,
     /// Show the cycles on each unit under an ideal scheduler, instead of those on each resource
     #[arg(long)]
     pressure: bool,
@@ -58,8 +61,13 @@ pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
         syntax: options.target.syntax.into(),
         shows_pressure: options.pressure,
     };
-    let rows = match &options.hex {
-        Some(bytes) => lister.of_code(&bytes.0)?,
+    let assembled = options
+        .source
+        .read()?
+        .map(|source| source.assemble(&options.source.assembler, isa, lister.syntax));
+    let code = assembled.transpose()?.map(|block| block.code);
+    let rows = match code.or(options.hex.map(|bytes| bytes.0)) {
+        Some(code) => lister.of_code(&code)?,
         None => lister.of_opcodes(&patterns::opcodes(isa, &options.patterns)?),
     };
     stopwatch.lap("resolve");

@@ -92,7 +92,11 @@ fn analyse(
     {
         let record = record?;
         let cells = record.iter().enumerate().filter(|&(column, _)| column != 3);
-        rows.push(cells.map(|(_, cell)| cell.to_owned()).collect());
+        rows.push(
+            cells
+                .map(|(_, cell)| cell.split_whitespace().collect::<Vec<_>>().join(" "))
+                .collect(),
+        );
     }
     // With every benchmark filtered out, LLVM's header still has the keys of the first.
     rows.drain(..usize::from(rows.len() == 1));
