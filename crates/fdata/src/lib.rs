@@ -25,6 +25,7 @@ pub mod yaml;
 pub use error::Error;
 pub use format::Format;
 pub use profile::{
-    Access, Branch, Builder, Counts, Header, Kind, Location, Name, Profile, Sample, lto_prefix,
+    Access, Branch, Builder, Counts, Header, Kind, Location, Name, Profile, Sample, coalesce,
+    lto_prefix,
 };
 pub use sum::Sum;

@@ -283,7 +283,7 @@ impl Profile {
 }
 
 /// Sorts `entries` by `key`, and folds those with equal keys into the first.
-pub(crate) fn coalesce<T, K: Ord>(
+pub fn coalesce<T, K: Ord>(
     entries: &mut Vec<T>,
     key: impl Fn(&T) -> K,
     mut add: impl FnMut(&mut T, &mut T),

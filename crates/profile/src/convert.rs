@@ -1,7 +1,7 @@
 //! From counts by address to counts by name, with the fall-throughs that branch stacks imply.
 
 use exegete_fdata::{Builder, Counts, Header, Location, Name, Profile};
-use rayon::prelude::*;
+
 use rustc_hash::FxHashMap;
 
 use crate::binary::{Bat, Binary, FunctionId};
@@ -17,7 +17,7 @@ type Place = (FunctionId, u32);
 
 pub(crate) fn convert(
     binary: &Binary,
-    hits: &Hits,
+    hits: &mut Hits,
     options: &Options,
     warnings: &mut Vec<Warning>,
 ) -> Profile {
@@ -40,12 +40,7 @@ pub(crate) fn convert(
     if hits.traces.is_empty() && hits.loads.is_empty() {
         return converter.builder.finish();
     }
-    let mut traces: Vec<(Trace, Counts)> = hits
-        .traces
-        .iter()
-        .map(|(&trace, &counts)| (trace, counts))
-        .collect();
-    traces.par_sort_unstable_by_key(|(trace, _)| *trace);
+    let traces = &mut hits.traces;
     let decoder = Decoder::new(binary);
     let role_at = |address| {
         binary
@@ -53,7 +48,7 @@ pub(crate) fn convert(
             .and(decoder.as_ref()?.role_at(address))
     };
     if options.impute_fall_throughs {
-        impute_ends(&mut traces, role_at);
+        impute_ends(traces, role_at);
     }
     let sources = traces.iter().filter_map(|(trace, _)| source(trace));
     let starts = traces.iter().map(|(trace, _)| trace.start);
@@ -62,7 +57,7 @@ pub(crate) fn convert(
         .chain(hits.loads.keys().map(|load| load.0));
     let functions = addresses.filter_map(|address| Some(binary.locate(address)?.0));
     let graphs = Graphs::build(binary, functions.filter(|&id| !converter.is_translated(id)));
-    warnings.extend(converter.add_traces(&traces, &graphs, role_at));
+    warnings.extend(converter.add_traces(traces, &graphs, role_at));
     for (&(address, data), &count) in &hits.loads {
         converter.add_load(address, data, count, &graphs, options);
     }

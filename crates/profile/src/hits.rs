@@ -38,7 +38,8 @@ pub(crate) struct Trace {
 pub(crate) struct Hits {
     pub header: Header,
     pub samples: FxHashMap<u64, u64>,
-    pub traces: FxHashMap<Trace, Counts>,
+    /// After [`Hits::add`], they are in order, and each is there once.
+    pub traces: Vec<(Trace, Counts)>,
     /// By instruction and data address.
     pub loads: FxHashMap<(u64, u64), u64>,
     pub usage: Usage,
@@ -132,13 +133,9 @@ impl Hits {
 
     pub fn add(&mut self, mut other: Hits) -> Result<(), exegete_fdata::Error> {
         self.header.merge(&other.header)?;
-        if self.traces.is_empty() {
-            std::mem::swap(&mut self.traces, &mut other.traces);
-        }
-        other
-            .traces
-            .into_iter()
-            .for_each(|(trace, counts)| *self.traces.entry(trace).or_default() += counts);
+        other.traces.append(&mut self.traces);
+        self.traces = other.traces;
+        self.sort_traces();
         other
             .samples
             .into_iter()
@@ -155,6 +152,14 @@ impl Hits {
         bump(&mut self.usage.used, other.usage.used);
         bump(&mut self.usage.lost, other.usage.lost);
         Ok(())
+    }
+
+    fn sort_traces(&mut self) {
+        exegete_fdata::coalesce(
+            &mut self.traces,
+            |trace| trace.0,
+            |sum, trace| sum.1 += trace.1,
+        );
     }
 
     pub fn add_sample(&mut self, binary: &Binary, address: u64, count: u64) {
@@ -218,14 +223,19 @@ impl Hits {
                 }
                 // Collectors write an unknown end as all ones, as BOLT holds it.
                 let end = end.filter(|end| end.offset != u64::MAX).map(resolve);
-                *branches
-                    .traces
-                    .entry(Trace {
+                // Repeats are summed before the list grows.
+                if branches.traces.len() == branches.traces.capacity() {
+                    branches.sort_traces();
+                    branches.traces.reserve(branches.traces.len());
+                }
+                branches.traces.push((
+                    Trace {
                         origin,
                         start: resolve(start),
                         end,
-                    })
-                    .or_default() += counts;
+                    },
+                    counts,
+                ));
                 bump(&mut branches.usage.used, counts.taken);
                 branches.header.kind = Some(Kind::Branches);
             }

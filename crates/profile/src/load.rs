@@ -127,7 +127,7 @@ pub fn load(
         return Err(no_samples(empty.into_iter().next().unwrap_or_default()));
     }
     let Loader {
-        hits,
+        mut hits,
         mut stored,
         mut loaded,
         ..
@@ -137,7 +137,7 @@ pub fn load(
             .into_iter()
             .map(|(input, found)| Warning::NoSamples { input, found }),
     );
-    loaded.profile = convert(binary, &hits, options, &mut loaded.warnings);
+    loaded.profile = convert(binary, &mut hits, options, &mut loaded.warnings);
     loaded.usage = hits.usage;
     if loaded.has_stored {
         let added = stored.add(&loaded.profile);

@@ -210,6 +210,7 @@ impl<'a> Decoder<'a> {
             }
             scan.instructions.push(instruction);
         });
+        scan.instructions.shrink_to_fit();
         scan
     }
 

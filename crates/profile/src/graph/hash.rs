@@ -45,6 +45,10 @@ impl Expression {
     }
 }
 
+fn letters(mnemonic: &str) -> impl Iterator<Item = u8> {
+    mnemonic.bytes().filter(|byte| !byte.is_ascii_whitespace())
+}
+
 /// CityHash's `Hash128to64`.
 fn mix(low: u64, high: u64) -> u64 {
     let round = |a: u64, b: u64| {
@@ -81,16 +85,17 @@ impl Graphs<'_> {
                     self.push_operands(decoder, (id, graph, block), instruction, &inst, &mut exact);
                 }
                 match instruction.role {
-                    Role::ConditionalJump | Role::ConditionalTailCall => {
-                        mnemonics.push("JMP".to_owned())
-                    }
+                    Role::ConditionalJump | Role::ConditionalTailCall => mnemonics.push("JMP"),
                     Role::Nop | Role::Unreachable => {}
-                    _ => mnemonics.push(opcode.asm_start().split_ascii_whitespace().collect()),
+                    _ => mnemonics.push(opcode.asm_start()),
                 }
             }
-            mnemonics.sort_unstable();
-            mnemonics.dedup();
-            own.push((xxh3_64(&exact), xxh3_64(mnemonics.concat().as_bytes())));
+            mnemonics.sort_unstable_by(|a, b| letters(a).cmp(letters(b)));
+            mnemonics.dedup_by(|a, b| letters(a).eq(letters(b)));
+            let exact_hash = xxh3_64(&exact);
+            exact.clear();
+            exact.extend(mnemonics.iter().flat_map(|mnemonic| letters(mnemonic)));
+            own.push((exact_hash, xxh3_64(&exact)));
         }
         Hashes {
             function: xxh3_64(&names),

@@ -78,16 +78,17 @@ impl Reader<'_> {
             OUTSIDE => EXTERNAL,
             offset => self.binary.layout.code.start + u64::from(offset),
         };
+        hits.traces.reserve_exact(tally.runs.len());
         for (run, &counts) in &tally.runs {
             let end = (run.end != UNKNOWN).then(|| address(run.end));
-            hits.traces.insert(
+            hits.traces.push((
                 Trace {
                     origin: Origin::Branch(address(run.source)),
                     start: address(run.start),
                     end,
                 },
                 counts,
-            );
+            ));
             hits.header.kind = Some(Kind::Branches);
         }
         hits.usage.used = tally.stacks.values().sum();

@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
-use exegete_profile::perf::{Chunk, Recording};
 
 use super::{report, report_cost};
 use crate::conformance::profile::workloads::Program;
-use crate::conformance::profile::{Trace, recording};
+use crate::conformance::profile::{Trace, emulate, recording};
 use crate::llvm::Llvm;
 use crate::{process, workspace};
 
@@ -72,7 +71,7 @@ pub fn run(llvm: &Llvm) -> Result<()> {
     )?;
     let yaml = scratch.path().join("profile.yaml");
     fs::rename(&output, &yaml)?;
-    repeat(&stacks, &python, &large, 1_000_000_000)?;
+    repeat(&python, &large, 1_000_000_000)?;
     let many = race("CPython, 1 GB of branch stacks", &python, &large, &[], 25.0)?;
     println!(
         "  memory is {few:.0} MB for {} MB of stacks, and {many:.0} MB for 1 GB",
@@ -108,34 +107,9 @@ fn slices(profile: &Path, folder: &Path) -> Result<Vec<PathBuf>> {
     (0..400).map(slice).collect()
 }
 
-/// Writes the mappings of `source` and then its samples, again and again, until there are `size` bytes.
-fn repeat(source: &Path, program: &Program, destination: &Path, size: usize) -> Result<()> {
-    const SAMPLE: u32 = 9;
-    let (file, metadata) = Recording::open(source)?;
-    let (mut records, mut chunk) = (file.records()?, Chunk::default());
-    let (mut copy, mut stacks) = (
-        recording::Recording::new(&[recording::BRANCHES]),
-        Vec::new(),
-    );
-    while records.next(&mut chunk)? {
-        for record in chunk.records() {
-            if record.kind != SAMPLE {
-                copy.records
-                    .extend(recording::record(record.kind, record.misc, record.body));
-            }
-            let branches = metadata.sample(record)?.map(|sample| {
-                Vec::from_iter(sample.branches().map(|b| (b.from, b.to, b.is_mispredicted)))
-            });
-            stacks.extend(
-                branches.map(|newest_first| Vec::from_iter(newest_first.into_iter().rev())),
-            );
-        }
-    }
-    let binary = fs::read(&program.path)?;
-    let id = object::Object::build_id(&object::File::parse(&*binary)?)?
-        .unwrap_or_default()
-        .try_into()?;
-    copy.build_id(&program.path.to_string_lossy(), id).time *= 2;
+/// Writes the stacks of `program` again and again, until there are `size` bytes.
+fn repeat(program: &Program, destination: &Path, size: usize) -> Result<()> {
+    let (mut copy, stacks) = emulate::read_back(program, recording::BRANCHES)?;
     let mut out = BufWriter::new(File::create(destination)?);
     out.write_all(&copy.frame(0).0)?;
     let mut written = 0;

@@ -4,10 +4,11 @@ use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use exegete_profile::perf;
 use object::{Object, ObjectSegment, SegmentFlags};
 use rustc_hash::FxHashMap;
 
-use super::recording::{BRANCHES, Branch, CYCLES, Recording};
+use super::recording::{BRANCHES, Branch, CYCLES, Event, Recording, record as raw_record};
 use super::workloads::Program;
 
 const DEPTH: usize = 32;
@@ -140,7 +141,7 @@ pub fn record(program: &Program, trace: Trace) -> Result<Recording> {
             segment.file_range().0 & !4095,
         );
     }
-    recording.build_id(&path, file.build_id()?.context("no build id")?.try_into()?);
+    add_build_id(&mut recording, program)?;
     for stack in branches.chunks_exact(DEPTH) {
         match trace {
             Trace::Stacks => recording.stack(stack),
@@ -148,4 +149,37 @@ pub fn record(program: &Program, trace: Trace) -> Result<Recording> {
         };
     }
     Ok(recording)
+}
+
+fn add_build_id(recording: &mut Recording, program: &Program) -> Result<()> {
+    let bytes = std::fs::read(&program.path)?;
+    let id = object::File::parse(&*bytes)?
+        .build_id()?
+        .context("no build id")?;
+    recording.build_id(&program.path.to_string_lossy(), id.try_into()?);
+    Ok(())
+}
+
+/// The emulated run of `program`, taken apart: a recording of `event` with only its mappings, and its stacks.
+pub fn read_back(program: &Program, event: Event) -> Result<(Recording, Vec<Vec<Branch>>)> {
+    let (file, metadata) = perf::Recording::open(&program.emulated(Trace::Stacks)?)?;
+    let (mut records, mut chunk) = (file.records()?, perf::Chunk::default());
+    let (mut mappings, mut stacks) = (Recording::new(&[event]), Vec::new());
+    while records.next(&mut chunk)? {
+        for record in chunk.records() {
+            let Some(sample) = metadata.sample(record)? else {
+                mappings
+                    .records
+                    .extend(raw_record(record.kind, record.misc, record.body));
+                continue;
+            };
+            let mut stack =
+                Vec::from_iter(sample.branches().map(|b| (b.from, b.to, b.is_mispredicted)));
+            stack.reverse();
+            stacks.push(stack);
+        }
+    }
+    mappings.time *= 2;
+    add_build_id(&mut mappings, program)?;
+    Ok((mappings, stacks))
 }

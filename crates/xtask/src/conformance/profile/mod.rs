@@ -1,7 +1,7 @@
 //! Profiles against perf2bolt, llvm-bolt, merge-fdata and `perf script`.
 
 mod compare;
-mod emulate;
+pub mod emulate;
 mod perf_script;
 #[path = "../../../../profile/tests/fixtures/recording.rs"]
 pub mod recording;
@@ -40,32 +40,36 @@ pub fn run(llvm: &Llvm, full: bool) -> Result<()> {
         scratch: scratch.path(),
     };
     let (python, pie) = (Program::python(false)?, Program::python(true)?);
-    let arm = [Program::aarch64(true)?, Program::aarch64(false)?];
-    let mut results = vec![suite.recordings(&pie), suite.bolt_tests()];
-    for program in [&python, &pie] {
-        results.push(suite.basic(program, program.timer_samples(60)));
-    }
-    for program in arm.iter().chain([&Program::riscv()?]) {
-        results.push(suite.basic(program, program.emulated(Trace::Addresses)));
-    }
-    results.push(suite.memory(&python));
-    results.extend(arm.iter().map(|program| suite.stacks(program).map(drop)));
-    results.extend([
-        suite.stacks(&pie).map(drop),
-        suite.optimize(&python),
+    let arm = Program::aarch64(false)?;
+    let mut results = vec![
+        suite.recordings(&pie),
+        suite.bolt_tests(),
+        suite.basic(&python, python.timer_samples(60)),
+        suite.memory(&python),
+        suite.stacks(&arm).map(drop),
+        suite.spe(&arm),
+        suite.optimize(&pie),
         suite.translation(&pie, &[]),
-    ]);
+    ];
     if full {
-        // perf2bolt cannot read the symbols that lite mode leaves for this binary's cold fragments.
-        results.push(suite.translation(&python, &["-lite=0"]));
-        let driver = Program::llvm_driver(llvm)?;
+        let (driver, static_arm) = (Program::llvm_driver(llvm)?, Program::aarch64(true)?);
+        for program in [&arm, &static_arm, &Program::riscv()?] {
+            results.push(suite.basic(program, program.emulated(Trace::Addresses)));
+        }
+        results.extend([
+            suite.basic(&pie, pie.timer_samples(60)),
+            suite.stacks(&static_arm).map(drop),
+            suite.optimize(&python),
+            // perf2bolt cannot read the symbols that lite mode leaves for this one's cold fragments.
+            suite.translation(&python, &["-lite=0"]),
+        ]);
+        results.extend(
+            [&python, &pie, &arm, &static_arm].map(|program| suite.every_function(program)),
+        );
         results.extend([
             suite.basic(&driver, driver.timer_samples(4)),
             suite.stacks(&driver).map(drop),
-            suite.optimize(&pie),
         ]);
-        results
-            .extend([&python, &pie, &arm[0], &arm[1]].map(|program| suite.every_function(program)));
     }
     let failures = Vec::from_iter(
         results
@@ -119,6 +123,54 @@ impl Suite<'_> {
         case(program, "memory events", &input, &[], false)
             .check(self.llvm, self.scratch)
             .map(drop)
+    }
+
+    /// perf decodes the packets, and perf2bolt converts the branches that it finds.
+    fn spe(&self, program: &Program) -> Result<()> {
+        let (mut packets, stacks) = emulate::read_back(program, recording::CYCLES)?;
+        let taken = stacks
+            .iter()
+            .step_by(16)
+            .flatten()
+            .map(|&(from, to, _)| recording::spe_branch((from, to, false), true, None));
+        let input = self.scratch.join("spe.data");
+        fs::write(&input, packets.spe(&Vec::from_iter(taken.flatten())).file())?;
+        // Past the record's header and the process, the first mapping has its address and its offset.
+        let word = |index: usize| u64::from_le_bytes(packets.records.as_chunks().0[index]);
+        let bias = word(2) - word(4);
+        let decoded = process::text(
+            Command::new("perf")
+                .args(["script", "--itrace=b", "-F", "ip,addr", "-i"])
+                .arg(&input),
+        )?;
+        let mut text = String::new();
+        for line in decoded.lines() {
+            let addresses = line
+                .split_whitespace()
+                .filter_map(|word| u64::from_str_radix(word, 16).ok());
+            let [from, to] =
+                Vec::from_iter(addresses.map(|address| address.wrapping_sub(bias)))[..]
+            else {
+                anyhow::bail!("perf script printed {line:?}");
+            };
+            writeln!(text, "B {from:x} {to:x} 1 0")?;
+        }
+        let (aggregated, ours) = (self.scratch.join("spe.txt"), self.scratch.join("spe.fdata"));
+        fs::write(&aggregated, text)?;
+        let theirs = case(program, "SPE", &aggregated, &["-pa"], false).reference(self.llvm)?;
+        process::stdout(
+            workspace::exegete()?
+                .args(["profile", "convert"])
+                .args([&program.path, &input])
+                .arg("-o")
+                .arg(&ours),
+        )?;
+        println!(
+            "{:<44} {}",
+            format!("{}, SPE packets", program.name),
+            compare::same_lines(&ours, &theirs.fdata)?
+        );
+        Ok(())
     }
 
     /// One call to each function, so that all are hashed.
