@@ -22,6 +22,10 @@ pub fn for_each(
             [] => Ok(line),
             text => visit(text)
                 .map(|()| line)
+                .map_err(|cause| match text.contains(&b'\r') {
+                    true => "lines end in a carriage return alone; save it with line feeds".into(),
+                    false => cause,
+                })
                 .map_err(|cause| Error::Syntax { line, cause }),
         }
     };

@@ -173,7 +173,10 @@ impl Profile {
 #[derive(Debug, Default)]
 pub struct Builder {
     profile: Profile,
-    index: HashTable<Name>,
+    /// With each name's hash.
+    index: HashTable<(u64, Name)>,
+    /// Entries come in runs of one function, so this name is the likeliest to be next.
+    latest: Option<Name>,
 }
 
 impl Builder {
@@ -185,16 +188,19 @@ impl Builder {
 
     pub fn name(&mut self, text: &[u8]) -> Name {
         let names = &mut self.profile.names;
-        let hash = |text: &[u8]| FxBuildHasher.hash_one(text);
         let is_same = |name: &Name| *names[name.index()] == *text;
+        if let Some(latest) = self.latest.filter(is_same) {
+            return latest;
+        }
+        let hash = FxBuildHasher.hash_one(text);
         let entry = self
             .index
-            .entry(hash(text), is_same, |name| hash(&names[name.index()]));
+            .entry(hash, |entry| is_same(&entry.1), |entry| entry.0);
         let insert = || {
             names.push(text.into());
-            Name(names.len() as u32 - 1)
+            (hash, Name(names.len() as u32 - 1))
         };
-        *entry.or_insert_with(insert).get()
+        *self.latest.insert(entry.or_insert_with(insert).get().1)
     }
 
     pub fn symbol(&mut self, name: &[u8], offset: u64) -> Location {
@@ -229,7 +235,17 @@ impl Builder {
     pub fn add(&mut self, other: &Profile) -> Result<(), Error> {
         self.profile.header.merge(&other.header)?;
         let names: Vec<Name> = other.names.iter().map(|text| self.name(text)).collect();
-        let mut other = other.clone();
+        let (branches, samples, accesses) = (
+            other.branches.clone(),
+            other.samples.clone(),
+            other.accesses.clone(),
+        );
+        let mut other = Profile {
+            branches,
+            samples,
+            accesses,
+            ..Profile::default()
+        };
         other.rename(&names);
         self.profile.branches.append(&mut other.branches);
         self.profile.samples.append(&mut other.samples);
@@ -240,7 +256,7 @@ impl Builder {
     pub fn finish(self) -> Profile {
         let mut profile = self.profile;
         let mut sorted: Vec<(Box<[u8]>, usize)> = profile.names.drain(..).zip(0..).collect();
-        sorted.sort_unstable();
+        sorted.sort();
         let mut ranks = vec![Name(0); sorted.len()];
         for (rank, (text, old)) in sorted.into_iter().enumerate() {
             ranks[old] = Name(rank as u32);
@@ -288,7 +304,8 @@ pub fn coalesce<T, K: Ord>(
     key: impl Fn(&T) -> K,
     mut add: impl FnMut(&mut T, &mut T),
 ) {
-    entries.sort_unstable_by_key(&key);
+    // Stable, as that sort merges runs, and most lists are sorted ones joined.
+    entries.sort_by_key(&key);
     entries.dedup_by(|next, sum| {
         let is_repeat = key(next) == key(sum);
         if is_repeat {

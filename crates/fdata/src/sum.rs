@@ -20,7 +20,8 @@ pub struct Sum {
     /// The distinct keys, one after another.
     keys: Vec<u8>,
     lines: Vec<Line>,
-    index: HashTable<usize>,
+    /// Each line's hash and position. With the hash at hand, the table grows without reading keys.
+    index: HashTable<(u64, usize)>,
 }
 
 #[derive(Debug)]
@@ -96,13 +97,12 @@ impl Sum {
         if lines.get(expected).is_some_and(is_same) {
             return Ok(expected);
         }
-        let hash = |key: &[u8]| FxBuildHasher.hash_one(key);
-        let rehash = |&line: &usize| hash(&keys[lines[line].key.clone()]);
+        let hash = FxBuildHasher.hash_one(key);
         match self
             .index
-            .entry(hash(key), |&line| is_same(&lines[line]), rehash)
+            .entry(hash, |&(_, line)| is_same(&lines[line]), |entry| entry.0)
         {
-            Entry::Occupied(entry) => Ok(*entry.get()),
+            Entry::Occupied(entry) => Ok(entry.get().1),
             Entry::Vacant(entry) => {
                 lines.push(Line {
                     key: keys.len()..keys.len() + key.len(),
@@ -110,12 +110,13 @@ impl Sum {
                     counts: Counts::default(),
                 });
                 keys.extend_from_slice(key);
-                Ok(*entry.insert(lines.len() - 1).get())
+                Ok(entry.insert((hash, lines.len() - 1)).get().1)
             }
         }
     }
 
     pub fn finish(self) -> Profile {
+        drop((self.keys, self.index));
         let mut builder = self.builder;
         for Line { place, counts, .. } in self.lines {
             match place {
@@ -133,7 +134,7 @@ impl Sum {
 fn read_header(line: &[u8], header: &mut Header) -> Result<(), String> {
     let text = String::from_utf8_lossy(line);
     let mut words = text.split_ascii_whitespace();
-    match words.next() {
+    match words.next().filter(|_| !line.contains(&b'\r')) {
         Some("boltedcollection") if header.kind != Some(Kind::Branches) => {
             header.bolted = Some(true)
         }

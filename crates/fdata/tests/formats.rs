@@ -126,6 +126,8 @@ fn incompatible_profiles_are_refused() {
 fn errors_name_the_line_and_the_cause() {
     let error = merge(&["\n1 f 4 1 g 0 0 2\n1 f 4 1 g 0 0 -2\n"]).unwrap_err();
     assert_eq!(error, "line 3: expected a count, found \"-2\"");
+    let error = merge(&["no_lbr\r1 f 4 2\r"]).unwrap_err();
+    assert!(error.contains("carriage return"), "{error}");
     assert!(
         merge(&["1 f 4 2\n"])
             .unwrap_err()

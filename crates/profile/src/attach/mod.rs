@@ -207,7 +207,8 @@ pub fn attach<'a>(binary: &'a Binary<'a>, profile: &Profile) -> Attached<'a> {
     };
     let places = candidates.choose(|name, place| {
         let score = home(place).score(entries[name]);
-        if score.entries == 0 {
+        // What BAT names is not the code at hand, and its names are exact.
+        if score.entries == 0 || (binary.has_bat() && home(place).is_bolted) {
             1.0
         } else {
             score.fitting as f64 / score.entries as f64

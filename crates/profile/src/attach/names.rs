@@ -87,11 +87,16 @@ impl Candidates {
                 .filter(|id| !taken.contains(id))
                 .take(MOST_TRIED)
                 .map(|&id| (id, 0));
+            // Only a perfect fit outweighs an exact name.
+            let is_worthy = |&(fit, _, place): &(f64, usize, Place)| {
+                fit == 1.0 || self.exact[name].is_none_or(|exact| exact == place)
+            };
             pairs.extend(
                 self.exact[name]
                     .into_iter()
                     .chain(free)
-                    .map(|place| (fit(name, place), name, place)),
+                    .map(|place| (fit(name, place), name, place))
+                    .filter(is_worthy),
             );
         }
         // Stable, so that among equals the exact name comes first, and then the lowest address.

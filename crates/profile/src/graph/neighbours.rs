@@ -48,9 +48,11 @@ pub(super) fn are_related(binary: &Binary, a: FunctionId, b: FunctionId) -> bool
 
 /// The family names of the functions that have fragments.
 pub(super) fn split_names<'a>(binary: &'a Binary<'a>) -> FxHashSet<&'a [u8]> {
-    binary
-        .functions()
-        .filter_map(|(id, _)| parent_name(binary.symbol_name(id)))
+    // The linker folds equal fragments, so each of their symbols counts.
+    let symbols = binary.symbols.within(0..u64::MAX);
+    let functions = symbols.filter(|&symbol| binary.symbols[symbol].kind == SymbolKind::Function);
+    functions
+        .filter_map(|symbol| parent_name(binary.symbols.text(symbol)))
         .collect()
 }
 

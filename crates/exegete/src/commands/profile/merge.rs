@@ -128,8 +128,8 @@ fn add_yaml(sum: NamedYaml, next: NamedYaml) -> Result<NamedYaml> {
 
 pub fn merge(files: &[PathBuf]) -> Result<Merged> {
     let inputs = samples::inputs(files)?;
-    // One share a thread, as each share parses every distinct line once.
-    let share = inputs.len().div_ceil(rayon::current_num_threads()).max(1);
+    // Each share parses every distinct line once, which takes as long as summing a few files.
+    let share = inputs.len().div_ceil(rayon::current_num_threads()).max(3);
     let shares = inputs.into_par_iter().chunks(share).map(|inputs| {
         let mut share = inputs.into_iter().try_fold(Share::default(), Share::add)?;
         Ok((std::mem::take(&mut share.fdata).finish(), share))
@@ -170,14 +170,16 @@ pub fn merge(files: &[PathBuf]) -> Result<Merged> {
             Vec::from_iter(sum.events.iter().map(String::as_str)).join(" ")
         ));
     }
-    let mut builder = Builder::default();
-    parts.iter().try_for_each(|part| builder.add(part))?;
-    let profile = builder.finish();
+    let profile = match <[Profile; 1]>::try_from(parts) {
+        Ok([only]) => only,
+        Err(parts) => {
+            let mut builder = Builder::default();
+            parts.iter().try_for_each(|part| builder.add(part))?;
+            builder.finish()
+        }
+    };
     if profile.is_empty() {
-        bail!(
-            "there is nothing to merge: {} files hold no counts",
-            files.len()
-        );
+        bail!("there is nothing to merge: no input holds any counts");
     }
     Ok(Merged::Fdata(profile))
 }

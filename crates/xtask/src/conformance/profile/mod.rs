@@ -52,7 +52,7 @@ pub fn run(llvm: &Llvm, full: bool) -> Result<()> {
         suite.translation(&pie, &[]),
     ];
     if full {
-        let (driver, static_arm) = (Program::llvm_driver(llvm)?, Program::aarch64(true)?);
+        let static_arm = Program::aarch64(true)?;
         for program in [&arm, &static_arm, &Program::riscv()?] {
             results.push(suite.basic(program, program.emulated(Trace::Addresses)));
         }
@@ -66,10 +66,10 @@ pub fn run(llvm: &Llvm, full: bool) -> Result<()> {
         results.extend(
             [&python, &pie, &arm, &static_arm].map(|program| suite.every_function(program)),
         );
-        results.extend([
-            suite.basic(&driver, driver.timer_samples(4)),
-            suite.stacks(&driver).map(drop),
-        ]);
+        results.push(Program::llvm_driver(llvm).and_then(|driver| {
+            suite.basic(&driver, driver.timer_samples(4))?;
+            suite.stacks(&driver).map(drop)
+        }));
     }
     let failures = Vec::from_iter(
         results
@@ -127,14 +127,27 @@ impl Suite<'_> {
 
     /// perf decodes the packets, and perf2bolt converts the branches that it finds.
     fn spe(&self, program: &Program) -> Result<()> {
-        let (mut packets, stacks) = emulate::read_back(program, recording::CYCLES)?;
-        let taken = stacks
-            .iter()
-            .step_by(16)
-            .flatten()
-            .map(|&(from, to, _)| recording::spe_branch((from, to, false), true, None));
+        const TIME_CONV: u32 = 79;
+        const TIMESTAMP: u8 = 0x71;
+        let event = recording::Event {
+            fields: recording::ADDRESS,
+            ..recording::CYCLES
+        };
+        let (mut packets, stacks) = emulate::read_back(program, event)?;
+        packets.records.extend(recording::record(
+            TIME_CONV,
+            0,
+            &recording::words(&[0, 1, 0]),
+        ));
+        // perf 6.1 reports only the branches that were mispredicted, and needs their times.
+        let mut taken = Vec::new();
+        for (&(from, to, _), time) in stacks.iter().step_by(64).flatten().zip(packets.time..) {
+            taken.extend(recording::spe_branch((from, to, true), true, None));
+            taken.pop();
+            taken.extend([TIMESTAMP].into_iter().chain(time.to_le_bytes()));
+        }
         let input = self.scratch.join("spe.data");
-        fs::write(&input, packets.spe(&Vec::from_iter(taken.flatten())).file())?;
+        fs::write(&input, packets.spe(&taken).file())?;
         // Past the record's header and the process, the first mapping has its address and its offset.
         let word = |index: usize| u64::from_le_bytes(packets.records.as_chunks().0[index]);
         let bias = word(2) - word(4);
@@ -148,12 +161,12 @@ impl Suite<'_> {
             let addresses = line
                 .split_whitespace()
                 .filter_map(|word| u64::from_str_radix(word, 16).ok());
-            let [from, to] =
+            let [to, from] =
                 Vec::from_iter(addresses.map(|address| address.wrapping_sub(bias)))[..]
             else {
                 anyhow::bail!("perf script printed {line:?}");
             };
-            writeln!(text, "B {from:x} {to:x} 1 0")?;
+            writeln!(text, "B {from:x} {to:x} 1 1")?;
         }
         let (aggregated, ours) = (self.scratch.join("spe.txt"), self.scratch.join("spe.fdata"));
         fs::write(&aggregated, text)?;

@@ -28,8 +28,16 @@ const KEEP_RELOCATIONS: &str = "-Wl,--emit-relocs,--build-id";
 /// CPython's workload: it parses a module of its own library and prints the tree.
 pub const PYTHON_ARGUMENTS: [&str; 4] = ["-S", "-m", "ast", "/usr/lib/python3.11/argparse.py"];
 
-const OPT_MAIN: &str = "extern \"C\" int optMain(int, char **, const void *, unsigned long);
-int main(int count, char **words) { return optMain(count, words, nullptr, 0); }\n";
+/// Debian's `opt` asks for Polly, which has no static library, so it gets an empty plugin.
+const OPT_MAIN: &str = r#"struct Plugin {
+  unsigned version;
+  const char *name, *release;
+  void (*add_passes)(void *);
+};
+Plugin getPollyPluginInfo() { return {1, "", "", [](void *) {}}; }
+extern "C" int optMain(int, char **, const void *, unsigned long);
+int main(int count, char **words) { return optMain(count, words, nullptr, 0); }
+"#;
 
 const REGEX_MAIN: &str = r#"#include <iostream>
 #include <regex>
@@ -135,13 +143,17 @@ impl Program {
             )
             .map(drop)
         })?;
-        let components = "--link-static --libfiles optdriver all-targets orcjit mca objcopy objectyaml dwarflinkerparallel";
+        let components = "--link-static --libfiles all-targets passes irreader bitwriter plugins orcjit mca objcopy objectyaml dwarflinkerparallel";
         let libraries = llvm.config(&Vec::from_iter(components.split(' ')))?;
         let libraries = libraries
             .iter()
             .map(String::as_str)
             .filter(|library| Path::new(library).exists());
-        let mut flags = vec!["-pie", "-fuse-ld=gold", "-Wl,--whole-archive"];
+        let opt = format!(
+            "{}/libLLVMOptDriver.a",
+            llvm.config(&["--libdir"])?.concat()
+        );
+        let mut flags = vec!["-pie", "-fuse-ld=gold", &opt, "-Wl,--whole-archive"];
         flags.extend(libraries.chain([
             "-Wl,--no-whole-archive",
             "-lz3",
