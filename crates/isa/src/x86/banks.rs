@@ -4,10 +4,6 @@ use exegete_model::container::Container;
 use exegete_model::x86::{BANKS, Bank, BankRow};
 use exegete_model::{PackError, Reg};
 
-/// Places in [`Bank::Address`]. The 32-bit register follows each.
-pub(super) const RIP: u8 = 0;
-pub(super) const RIZ: u8 = 2;
-
 /// The prefix bytes of the segment registers, by their numbers.
 pub(super) const SEGMENT_PREFIXES: [u8; 6] = [0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65];
 

@@ -1,11 +1,12 @@
 //! Where x86 instructions go, and what they refer to.
 
 use exegete_model::schema::Kind;
+use exegete_model::x86::modrm::RIP;
 use exegete_model::x86::{Bank, Map};
 use exegete_model::{Opcode, OperandInfo};
 
 use super::Engine;
-use super::banks::RIP;
+
 use crate::{Flow, Inst};
 
 fn find(opcode: Opcode<'_>, kinds: [Kind; 2]) -> Option<usize> {

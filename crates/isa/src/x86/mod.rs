@@ -34,7 +34,7 @@ impl Engine {
         let banks = Banks::new(container)?;
         Ok(Self {
             banks,
-            tables: decode::Tables::new(container, banks)?,
+            tables: decode::Tables::new(container)?,
             registers: container.section(REGISTERS)?,
         })
     }

@@ -10,7 +10,9 @@ use crate::{byte_enum, rows};
 
 /// The section of row numbers, by [`Context::index`].
 pub const CONTEXTS: &str = "x86.contexts";
-/// The section of rows of 256 [`Cell`]s. It starts with the rows of [`Context::COMMON`].
+/// The section of rows: for each high half of the opcode byte, the number of a block.
+pub const ROWS: &str = "x86.rows";
+/// The section of blocks of 16 [`Cell`]s, by the low half of the opcode byte.
 pub const CELLS: &str = "x86.cells";
 /// The section of [`Choice`]s.
 pub const CHOICES: &str = "x86.choices";
@@ -189,9 +191,8 @@ rows! {
         pub count: u8,
         /// The bytes of the immediate.
         pub immediate_bytes: u8,
-        /// As `immediate_bytes` if `reg`, `rm`, `memory`, `immediate` and `condition` are all that
-        /// a legacy instruction has, and no value of them is invalid; else 255.
-        pub plain_immediate_bytes: u8,
+        /// 1 if it is a prefix byte alone.
+        pub is_prefix: u8,
         /// 1 if it has fields that the recipe does not place.
         pub has_rare_fields: u8,
         /// ModRM.reg.

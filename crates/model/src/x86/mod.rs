@@ -3,6 +3,8 @@
 pub mod decoding;
 mod encoding;
 mod fields;
+pub mod modrm;
+pub mod plain;
 
 pub use encoding::*;
 pub use fields::*;

@@ -1,10 +1,10 @@
 //! The way through any instruction.
 
 use exegete_model::x86::decoding::{Context, Recipe, SPARE_SLOT};
+use exegete_model::x86::modrm::{self, LAYOUTS, Layout, NO_BASE, NO_INDEX, NO_SIB, RIZ_INDEX};
 use exegete_model::x86::{Bank, Field, Map, Space};
 use exegete_model::{Opcode, Pack, Reg};
 
-use super::modrm::{self, Layout, NO_BASE, NO_INDEX, NO_SIB, RIZ_INDEX};
 use super::prefixes::Head;
 use super::{Window, put_address, put_rest};
 use crate::x86::Engine;
@@ -24,30 +24,27 @@ impl Engine {
         let (word, mut opcode) = (window.word(head.end + 1), window.byte(head.end));
         let mut end = head.end + 1;
         let modrm = word as u8;
+        let facts = &self.tables.plain.modrms[usize::from(modrm)];
         let mut column = opcode;
         match head.context.map {
             // Its opcode byte comes last.
             Map::ThreeDNow => {
                 end += 1;
-                opcode = window.byte(head.end + 1 + modrm::length(word));
+                opcode = window.byte(head.end + 1 + facts.bytes(word));
                 column = opcode;
             }
             // `nop` is `xchg` once a prefix extends its register.
             Map::OneByte if opcode == 0x90 && head.b != 0 => column = 0x91,
             _ => {}
         }
-        let row = self.tables.contexts.get(head.context.index());
-        let row = row
-            .and_then(|row| self.tables.rows.get(usize::from(row.get())))
-            .ok_or(end)?;
-        let cell = &row[usize::from(column)];
+        let cell = self.tables.cell(head.context, column).ok_or(end)?;
         let has_modrm = cell.split != 0;
         let chosen = self
             .tables
             .choose(cell, modrm)
             .filter(|(choice, _)| choice.opcode != 0);
         let chosen @ (_, recipe) = chosen.ok_or(end + usize::from(has_modrm))?;
-        end += usize::from(has_modrm) * modrm::length(word);
+        end += usize::from(has_modrm) * facts.bytes(word);
         put_rest(inst, chosen, opcode, window.word(end));
         end += usize::from(recipe.immediate_bytes);
         inst.prefixes |= head.prefixes;
@@ -65,7 +62,7 @@ impl Engine {
                 & (head.vvvv & recipe.unused_vvvv == 0);
         let mut shows_address_size = recipe.is_address32 != 0;
         if recipe.memory != SPARE_SLOT {
-            let layout = Layout::of(word);
+            let layout = &LAYOUTS[facts.layout(word) % LAYOUTS.len()];
             is_valid &= recipe.needs_sib == 0 || layout.index != NO_SIB;
             is_valid &= recipe.index_bank == Bank::Gpr64 as u8 || head.x & head.vvvv & 16 == 0;
             let address = self.address(&head, recipe, layout, word);
@@ -87,6 +84,13 @@ impl Engine {
     }
 
     #[inline(always)]
+    fn address_register(&self, code: u8, extension: u8, is_32: bool) -> Reg {
+        modrm::register(code, extension, is_32).map_or(Reg::NONE, |(bank, number)| {
+            self.banks.register(bank, number)
+        })
+    }
+
+    #[inline(always)]
     fn segment(&self, head: &Head) -> i64 {
         head.segment.map_or(0, |number| {
             self.banks.register(Bank::Segment, number).0.into()
@@ -96,7 +100,7 @@ impl Engine {
     #[inline(always)]
     fn address(&self, head: &Head, recipe: &Recipe, layout: &Layout, word: u64) -> [i64; 5] {
         let register = |code, extension| {
-            modrm::register(self.banks, code, extension, head.has(Context::ADDRESS_SIZE))
+            self.address_register(code, extension, head.has(Context::ADDRESS_SIZE))
         };
         let index = match layout.index {
             code if recipe.index_bank != Bank::Gpr64 as u8 => {
@@ -109,17 +113,18 @@ impl Engine {
             NO_INDEX if head.b >= 16 && layout.base != NO_BASE => register(RIZ_INDEX, head.x),
             code => register(code, head.x),
         };
-        let shift = if layout.displacement_bytes == 1 {
-            recipe.disp8_shift % 8
-        } else {
-            0
+        let after = word >> (8 * layout.head);
+        let displacement = match layout.displacement_bytes {
+            0 => 0,
+            1 => i64::from(after as i8) << (recipe.disp8_shift % 8),
+            _ => i64::from(after as i32),
         };
         let base = register(layout.base, head.b);
         [
             base.0.into(),
             layout.scale.into(),
             index.0.into(),
-            layout.displacement(word) << shift,
+            displacement,
             self.segment(head),
         ]
     }
@@ -159,8 +164,8 @@ impl Engine {
                 Field::Rounding => (head.context.bits / Context::L % 4).into(),
                 Field::Absolute if is_32 => (take(4) as u32).into(),
                 Field::Absolute => take(8) as i64,
-                Field::SourceIndex => modrm::register(self.banks, 6, 0, is_32).0.into(),
-                Field::DestinationIndex => modrm::register(self.banks, 7, 0, is_32).0.into(),
+                Field::SourceIndex => self.address_register(6, 0, is_32).0.into(),
+                Field::DestinationIndex => self.address_register(7, 0, is_32).0.into(),
                 _ => continue,
             };
             inst.put(slot, value);

@@ -1,19 +1,20 @@
 //! Bytes to instructions.
 //!
 //! What compilers mostly emit takes [`plain`], which has no branch that depends on the
-//! instruction. All else takes [`general`], which reads the same tables.
+//! instruction. All else takes [`general`].
 
 mod general;
-mod modrm;
+
 mod plain;
 mod prefixes;
 
 use exegete_model::container::{Container, U16};
 use exegete_model::x86::decoding::{self, Cell, Choice, Recipe, RegisterSlots};
+use exegete_model::x86::plain::{ENTRIES, Entry, TABLES, Tables as PlainTables};
 use exegete_model::{OpcodeId, Pack, PackError};
 
 use super::Engine;
-use super::banks::Banks;
+
 use crate::{DecodeError, Inst, Prefixes};
 
 /// The longest instruction.
@@ -39,36 +40,45 @@ impl Window<'_> {
 }
 
 pub(super) struct Tables {
+    plain: &'static PlainTables,
+    entries: &'static [Entry],
     contexts: &'static [U16],
-    rows: &'static [[Cell; 256]],
-    common_rows: &'static [[Cell; 256]; 16],
+    rows: &'static [[U16; 16]],
+    blocks: &'static [[Cell; 16]],
     choices: &'static [Choice],
     recipes: &'static [Recipe],
-    /// The registers of 64-bit addresses, by [`modrm::Layout`]'s codes and a bit of REX.
-    address_registers: [u16; 32],
 }
 
 impl Tables {
-    pub fn new(container: Container<'static>, banks: Banks) -> Result<Self, PackError> {
-        let rows = container.section(decoding::CELLS)?;
+    pub fn new(container: Container<'static>) -> Result<Self, PackError> {
         Ok(Self {
+            plain: container.single(TABLES)?,
+            entries: container.section(ENTRIES)?,
             contexts: container.section(decoding::CONTEXTS)?,
-            rows,
-            common_rows: rows
-                .first_chunk()
-                .ok_or(PackError::Section(decoding::CELLS.to_owned()))?,
+            rows: container.section(decoding::ROWS)?,
+            blocks: container.section(decoding::CELLS)?,
             choices: container.section(decoding::CHOICES)?,
             recipes: container.section(decoding::RECIPES)?,
-            address_registers: std::array::from_fn(|n| {
-                modrm::register(banks, n as u8 & !8, n as u8 & 8, false).0
-            }),
         })
     }
 
     #[inline(always)]
+    fn cell(&self, context: decoding::Context, opcode: u8) -> Option<&Cell> {
+        let row = self
+            .rows
+            .get(usize::from(self.contexts.get(context.index())?.get()))?;
+        let block = self
+            .blocks
+            .get(usize::from(row[usize::from(opcode / 16)].get()))?;
+        Some(&block[usize::from(opcode % 16)])
+    }
+
+    #[inline(always)]
     fn choose(&self, cell: &Cell, modrm: u8) -> Option<(Choice, &Recipe)> {
-        let index = usize::from(cell.choices.get()) + modrm::choice(cell.split, modrm);
-        let choice = *self.choices.get(index)?;
+        let index = self.plain.modrms[usize::from(modrm)].choices[usize::from(cell.split % 4)];
+        let choice = *self
+            .choices
+            .get(usize::from(cell.choices.get()) + usize::from(index))?;
         Some((choice, self.recipes.get(usize::from(choice.recipe.get()))?))
     }
 }
@@ -81,8 +91,10 @@ impl Engine {
         bytes: &[u8],
         inst: &mut Inst,
     ) -> Result<usize, DecodeError> {
-        if let Some(window) = bytes.first_chunk()
-            && let Some(size) = self.decode_plain(Window(window), inst)
+        if let Some(window) = bytes.first_chunk::<24>()
+// Testing the first byte at once finds a wrong guess sooner than the tables would.
+&& self.tables.plain.leads[usize::from(window[0])].prefix == 0
+            && let Some(size) = self.tables.decode_plain(Window(window), 0, 0, inst)
         {
             return Ok(size);
         }
@@ -96,6 +108,12 @@ impl Engine {
         bytes: &[u8],
         inst: &mut Inst,
     ) -> Result<usize, DecodeError> {
+        if let Some(window) = bytes.first_chunk::<24>()
+            && let prefix @ 1.. = self.tables.plain.leads[usize::from(window[0])].prefix
+            && let Some(size) = self.tables.decode_plain(Window(window), 1, prefix, inst)
+        {
+            return Ok(size);
+        }
         let mut padded = [0; _];
         let window = bytes.first_chunk().unwrap_or_else(|| {
             padded[..bytes.len()].copy_from_slice(bytes);

@@ -1,85 +1,101 @@
 //! The fast way through the commonest instructions: `[66|F3|F2] [REX] [0F] opcode`.
 //!
 //! Which fields an instruction has cannot be predicted, so every field is computed for every
-//! instruction, and the recipe sends the absent ones to spare slots.
+//! instruction, and its entry sends the absent ones to spare slots.
 
-use std::hint::select_unpredictable as select;
+use std::hint::{black_box, select_unpredictable as select};
 
-use super::modrm::{self, Layout};
-use super::{Window, put_address, put_rest};
-use crate::Inst;
-use crate::x86::Engine;
+use exegete_model::OpcodeId;
+use exegete_model::x86::plain::NOT_PLAIN;
 
-/// For each byte, four times its number as a mandatory prefix: the start of its rows.
-static FIRST_ROW: [u8; 256] = {
-    let mut rows = [0; _];
-    (rows[0x66], rows[0xf3], rows[0xf2]) = (4, 8, 12);
-    rows
-};
+use super::{Tables, Window, put_address};
+use crate::{Inst, Prefixes};
 
-impl Engine {
-    /// The size of the instruction, or `None` if it needs the general way.
+/// The low bits of `word` with their sign, given 64 less their number.
+#[inline(always)]
+fn signed(word: u64, shift: u8) -> i64 {
+    (word.wrapping_shl(shift.into()) as i64).wrapping_shr(shift.into())
+}
+
+impl Tables {
+    /// The size of the instruction, or `None` if it needs the general way. `start` is 1 after the
+    /// mandatory prefix with the number `prefix`, and both are 0 if there is none.
     #[inline(always)]
-    pub(super) fn decode_plain(&self, window: Window<'_>, inst: &mut Inst) -> Option<usize> {
-        let first_row = FIRST_ROW[usize::from(window.byte(0))];
-        if first_row == 0 {
-            self.decode_after(0, 0, window, inst)
-        } else {
-            self.decode_after(1, first_row.into(), window, inst)
-        }
-    }
-
-    #[inline(always)]
-    fn decode_after(
+    pub(super) fn decode_plain(
         &self,
-        start: usize,
-        first_row: usize,
         window: Window<'_>,
+        start: usize,
+        prefix: u8,
         inst: &mut Inst,
     ) -> Option<usize> {
-        let tables = &self.tables;
+        let tables = self.plain;
         let (first, second) = (window.word(start), window.word(start + 1));
-        let has_rex = first & 0xf0 == 0x40;
-        let (rex, word) = select(has_rex, (first as u8, second), (0, first));
+        let lead = &tables.leads[usize::from(window.byte(start))];
+        let word = select(first as u8 & 0xf0 == 0x40, second, first);
         let is_escaped = word as u8 == 0x0f;
-        if first_row >= 8 && !is_escaped {
-            return None;
-        }
-        let word = select(is_escaped, word >> 8, word);
-        let row = first_row + usize::from(rex >> 2 & 2) + usize::from(is_escaped);
-        let opcode = word as u8;
-        let cell = &tables.common_rows[row % 16][usize::from(opcode)];
-
-        // The next instruction waits for the size, so that depends on the cell alone.
-        let modrm_at = start + usize::from(has_rex) + usize::from(is_escaped) + 1;
-        let (modrm, has_modrm) = ((word >> 8) as u8, cell.split != 0);
-        let immediate_at = select(has_modrm, modrm_at + modrm::length(word >> 8), modrm_at);
-        let size = immediate_at + usize::from(cell.immediate_bytes);
-        let chosen @ (_, recipe) = tables.choose(cell, modrm)?;
-        if recipe.plain_immediate_bytes != cell.immediate_bytes {
-            return None;
-        }
-
-        let (r, x, b) = (rex << 1 & 8, rex << 2 & 8, rex << 3 & 8);
-        let layout = Layout::of(word >> 8);
-        let register = |code: u8| tables.address_registers[usize::from(code % 32)].into();
-        let displacement = layout.displacement(window.word(modrm_at));
-        let address = [
-            register(layout.base | b),
-            layout.scale.into(),
-            register(layout.index | x),
-            displacement,
-            0,
-        ];
-        put_address(inst, recipe.memory, address);
-        self.put_register(inst, &recipe.reg, modrm >> 3 & 7 | r, has_rex);
-        self.put_register(
-            inst,
-            &recipe.rm,
-            select(has_modrm, modrm, opcode) & 7 | b,
-            has_rex,
+        let column = select(
+            is_escaped,
+            256 + usize::from((word >> 8) as u8),
+            usize::from(word as u8),
         );
-        put_rest(inst, chosen, opcode, window.word(immediate_at));
+        let cell = &tables.cells
+            [(1024 * usize::from(prefix) + usize::from(lead.cells.get()) + column) % 4096];
+        let word = select(is_escaped, word >> 16, word >> 8);
+        let modrm = &tables.modrms[usize::from(word as u8)];
+
+        // The next instruction waits for the size, so that comes from the cell and is checked later.
+        let modrm_at = start + 1 + usize::from(lead.is_rex % 2) + usize::from(is_escaped);
+        let immediate_at = modrm_at + select(cell.split != 0, modrm.bytes(word), 0);
+        let mut size = immediate_at + usize::from(cell.immediate_bytes);
+        let choice = usize::from(cell.choices.get())
+            + usize::from(modrm.choices[usize::from(cell.split % 4)]);
+        let entry = self.entries.get(choice)?;
+        if entry.immediate_bytes != cell.immediate_bytes {
+            if entry.immediate_bytes == NOT_PLAIN {
+                return None;
+            }
+            // Hidden from the compiler, which would otherwise always take the size from the entry.
+            size = black_box(immediate_at + usize::from(entry.immediate_bytes));
+        }
+
+        let immediate = signed(window.word(immediate_at), entry.immediate_shift);
+        inst.put(
+            entry.immediate_slot,
+            immediate & entry.immediate_mask.get() as i64,
+        );
+        inst.put(entry.condition_slot, entry.condition.into());
+        let address =
+            &tables.addresses[(usize::from(lead.addresses.get()) + modrm.layout(word)) % 4096];
+        let displacement = signed(
+            window.word(modrm_at + usize::from(address.head)),
+            address.shift,
+        ) & i64::from(address.keep);
+        let (base, index) = (address.base.get().into(), address.index.get().into());
+        put_address(
+            inst,
+            entry.memory_slot,
+            [base, address.scale.into(), index, displacement, 0],
+        );
+        let mut put_register = |slots: &[u8; 2], bank: &[u8; 2], number: u8| {
+            let reg =
+                tables.registers[usize::from(bank[usize::from(lead.is_rex % 2)] | number)].get();
+            inst.put(slots[0], reg.into());
+            inst.put(slots[1], reg.into());
+        };
+        put_register(
+            &entry.reg_slots,
+            &entry.reg_bank,
+            word as u8 >> 3 & 7 | lead.r,
+        );
+        put_register(
+            &entry.rm_slots,
+            &entry.rm_bank,
+            word as u8 & entry.rm_mask | lead.b,
+        );
+        inst.opcode = OpcodeId(entry.opcode.get());
+        inst.registers = entry.registers.get();
+        inst.prefixes = Prefixes::from_bits_retain(entry.prefixes.get());
+        inst.count = entry.count;
         inst.size = size as u8;
         Some(size)
     }

@@ -2,10 +2,11 @@
 
 mod write;
 
+use exegete_model::x86::modrm::{RIP, RIZ};
 use exegete_model::x86::{Attributes, Bank, Encoding, Field, Space};
 use exegete_model::{Opcode, OperandInfo};
 
-use super::banks::{Banks, RIP, RIZ, SEGMENT_PREFIXES};
+use super::banks::{Banks, SEGMENT_PREFIXES};
 use super::{Address, Engine};
 use crate::{EncodeError, Inst, Reg};
 

@@ -87,7 +87,7 @@ fn legacy(encoding: &Encoding<'_>) -> Vec<Pattern> {
         pattern = pattern.clear(Context::ADDRESS_SIZE);
     }
     // W outweighs `66`, also where no opcode has a W.
-    if encoding.operand_bits == 16 && encoding.map == Map::OneByte {
+    if encoding.operand_bits == 16 {
         pattern = pattern.clear(Context::W);
     }
     if encoding.has(Attributes::PREFIX_ONLY) {
@@ -149,6 +149,10 @@ fn evex(encoding: &Encoding<'_>) -> Vec<Pattern> {
     if encoding.address_bits == 32 {
         let any = Pattern::default().prefix(encoding.prefix);
         return vec![any.needing(true, Context::ADDRESS_SIZE, 16)];
+    }
+    // In this row, `67` makes `movdir64b` or `enqcmd` of any opcode.
+    if encoding.map == Map::Map4 && encoding.opcode == 0xf8 {
+        pattern = pattern.clear(Context::ADDRESS_SIZE);
     }
     pattern = pattern.with(Context::B, flag(Attributes::EVEX_B));
 

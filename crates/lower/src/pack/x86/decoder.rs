@@ -8,8 +8,9 @@ use exegete_model::x86::{Attributes, Field, ModRm, Space};
 use exegete_model::{Flags, PackError};
 use rustc_hash::FxHashMap;
 
+use super::banks::Banks;
 use super::encoding::Encoding;
-use super::{contexts, recipes};
+use super::{contexts, plain, recipes};
 use crate::pack::opcodes::Opcode;
 
 type Result<T> = std::result::Result<T, PackError>;
@@ -122,7 +123,7 @@ impl Tables {
         Ok(())
     }
 
-    pub fn write(mut self, sections: &mut ContainerWriter) -> Result<()> {
+    pub fn write(mut self, banks: &Banks, sections: &mut ContainerWriter) -> Result<()> {
         let mut pools = Pools::default();
         pools.recipes.place(&[recipes::empty()]);
         pools.choices.place(&[Choice::default()]);
@@ -132,22 +133,28 @@ impl Tables {
         }
         let empty = [Cell::default(); 256];
         let row = |index| rows.get(&index).unwrap_or(&empty);
-        let mut cells: Vec<Cell> = Context::COMMON
-            .iter()
-            .flat_map(|context| *row(context.index()))
-            .collect();
-        let mut others = Pool::default();
-        let nothing = others.place(&empty);
-        let mut number = |index| {
-            let start = rows.get(&index).map_or(nothing, |row| others.place(row));
-            index16(Context::COMMON.len() + start / 256)
+        let common = Context::COMMON.map(|context| *row(context.index()));
+        plain::write(
+            &common,
+            pools.choices.rows(),
+            pools.recipes.rows(),
+            banks,
+            sections,
+        )?;
+        let (mut blocks, mut block_rows) = (Pool::default(), Pool::default());
+        let mut number = |row: &[Cell; 256]| {
+            let numbers = row
+                .chunks(16)
+                .map(|block| index16(blocks.place(block) / 16));
+            index16(block_rows.place(&numbers.collect::<Result<Vec<_>>>()?) / 16)
         };
-        let contexts = (0..Context::COUNT)
-            .map(&mut number)
-            .collect::<Result<Vec<_>>>()?;
-        cells.extend(others.rows());
+        let mut contexts = vec![number(&empty)?; Context::COUNT];
+        for (&index, row) in &rows {
+            contexts[index] = number(row)?;
+        }
         sections.section(decoding::CONTEXTS, &contexts);
-        sections.section(decoding::CELLS, &cells);
+        sections.section(decoding::ROWS, block_rows.rows());
+        sections.section(decoding::CELLS, blocks.rows());
         sections.section(decoding::CHOICES, pools.choices.rows());
         sections.section(decoding::RECIPES, pools.recipes.rows());
         Ok(())

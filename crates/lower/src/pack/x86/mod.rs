@@ -5,6 +5,7 @@ mod contexts;
 mod decoder;
 mod encoding;
 mod operands;
+mod plain;
 mod recipes;
 mod requirements;
 mod templates;
@@ -47,5 +48,7 @@ pub(super) fn lower(description: &mut Description<'_>, output: &mut Output) -> R
     }
     output.sections.section(ENCODINGS, &rows);
     output.sections.section(BANKS, &banks.rows);
-    decoder.write(&mut output.sections).map_err(too_large)
+    decoder
+        .write(&banks, &mut output.sections)
+        .map_err(too_large)
 }

@@ -2,13 +2,11 @@
 
 use exegete_model::schema::Kind;
 use exegete_model::x86::decoding::{Recipe, RegisterSlots, SPARE_SLOT};
-use exegete_model::x86::{Attributes, Bank, Field, Space};
+use exegete_model::x86::{Attributes, Bank, Field};
 
 use super::encoding::Encoding;
 use super::operands::hook;
 use crate::pack::opcodes::{Opcode, Operand};
-
-const NOT_PLAIN: u8 = u8::MAX;
 
 /// The recipe that places nothing.
 pub fn empty() -> Recipe {
@@ -18,7 +16,6 @@ pub fn empty() -> Recipe {
         rex_step: 0,
     };
     Recipe {
-        plain_immediate_bytes: NOT_PLAIN,
         reg: nowhere,
         rm: nowhere,
         vvvv: nowhere,
@@ -37,10 +34,7 @@ pub fn recipe(opcode: &Opcode<'_>, encoding: &Encoding<'_>) -> Recipe {
     recipe.disp8_shift = encoding.disp8_shift;
     recipe.needs_sib = encoding.has(Attributes::SIB).into();
     recipe.is_address32 = (encoding.address_bits == 32).into();
-    // `90` is `nop` or `xchg` by a bit of REX that no context holds.
-    let mut is_plain = encoding.space == Space::Legacy
-        && !encoding.has(Attributes::PREFIX_ONLY)
-        && opcode.record.name() != "NOOP";
+    recipe.is_prefix = encoding.has(Attributes::PREFIX_ONLY).into();
     for operand in &opcode.operands {
         recipe.count = operand.first + operand.count;
         let registers: u16 = match operand.kind {
@@ -73,13 +67,6 @@ pub fn recipe(opcode: &Opcode<'_>, encoding: &Encoding<'_>) -> Recipe {
             Field::DefaultFlags => (recipe.has_rare_fields, recipe.unused_vvvv) = (1, 0),
             _ => recipe.has_rare_fields = 1,
         }
-        let has_gaps = [Bank::Segment, Bank::Control, Bank::Debug]
-            .map(|bank| bank as u8)
-            .contains(&operand.coding);
-        is_plain &= !(operand.kind == Kind::Register && has_gaps);
-    }
-    if is_plain && recipe.has_rare_fields == 0 {
-        recipe.plain_immediate_bytes = recipe.immediate_bytes;
     }
     recipe
 }

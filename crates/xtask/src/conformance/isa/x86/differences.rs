@@ -36,12 +36,17 @@ pub fn reason(input: &[u8], ours: Option<&Inst>, answer: &Answer) -> Option<&'st
         {
             Some("show each prefix once, and always show lock")
         }
-        (None, Some(theirs)) if is_ill_formed(theirs) => Some("name no register of the wrong kind"),
+        (_, Some(theirs)) if is_ill_formed(theirs) && (ours.is_none() || same_size) => {
+            Some("name no register of the wrong kind")
+        }
         (Some(inst), Some(theirs))
             if same_size
                 && operands(inst) == operands(theirs)
                 && has_wrong_address_size(inst, theirs) =>
         {
+            Some("heed a prefix as the CPU does")
+        }
+        (Some(inst), _) if is_seconded(input, prefixes, inst, theirs) => {
             Some("heed a prefix as the CPU does")
         }
         _ if overlooks_a_prefix(input, prefixes, ours, theirs) => {
@@ -112,6 +117,30 @@ fn has_same_words(inst: &Inst, answer: &Answer) -> bool {
 fn has_wrong_address_size(ours: &Inst, theirs: &Inst) -> bool {
     let bits = |inst: &Inst| Isa::x86_64().opcode(inst.opcode()).x86()?.address_bits();
     (bits(ours), bits(theirs)) == (Some(32), Some(64))
+}
+
+/// Whether it is one of three cases that LLVM misreads, and iced-x86 or the APX specification agrees.
+fn is_seconded(input: &[u8], prefixes: usize, ours: &Inst, theirs: Option<&Inst>) -> bool {
+    let isa = Isa::x86_64();
+    let bits = |inst: &Inst| isa.opcode(inst.opcode()).x86()?.operand_bits();
+    match (isa.opcode(ours.opcode()).name(), &input[prefixes..]) {
+        ("PAUSE", _) => iced(input, prefixes).0 == Code::Pause,
+        // B4 makes `90` an exchange with r16.
+        (name, [0xd5, payload, 0x90, ..]) => name.starts_with("XCHG") && payload & 0x91 == 0x10,
+        // REX.W outweighs `66`.
+        _ => {
+            let has_w = input[..prefixes]
+                .last()
+                .is_some_and(|rex| rex & 0xf8 == 0x48);
+            let size = Decoder::new(64, input, DecoderOptions::NO_INVALID_CHECK)
+                .decode()
+                .len();
+            has_w
+                && theirs.and_then(bits) == Some(16)
+                && bits(ours) != Some(16)
+                && size == ours.size()
+        }
+    }
 }
 
 fn is_ill_formed(inst: &Inst) -> bool {
