@@ -1,15 +1,19 @@
 //! Instructions to AT&T or Intel text, by the pack's templates.
 
+use std::hint::select_unpredictable as select;
+
 use exegete_model::Pack;
-use exegete_model::schema::Piece;
+use exegete_model::schema::{Piece, RegisterRow};
 use exegete_model::x86::{Attributes, Codec, Comparison};
 
 use super::Engine;
 use crate::text::Writer;
 use crate::{Inst, Prefixes, Reg, Style, Syntax, Text};
 
-const CONDITIONS: [&str; 16] = [
-    "o", "no", "b", "ae", "e", "ne", "be", "a", "s", "ns", "p", "np", "l", "ge", "le", "g",
+/// Padded with a blank.
+const CONDITIONS: [[u8; 2]; 16] = [
+    *b"o ", *b"no", *b"b ", *b"ae", *b"e ", *b"ne", *b"be", *b"a ", *b"s ", *b"ns", *b"p ", *b"np",
+    *b"l ", *b"ge", *b"le", *b"g ",
 ];
 
 const FLOAT_COMPARISONS: [&str; 32] = [
@@ -33,6 +37,12 @@ fn comparison_name(numbering: Comparison, number: i64) -> Option<&'static str> {
         .filter(|name| !name.is_empty())
 }
 
+#[inline(always)]
+fn condition(code: i64, out: &mut Writer<'_>) {
+    let name = &CONDITIONS[code as usize % 16];
+    out.block(name, 1 + usize::from(name[1] != b' '));
+}
+
 impl Engine {
     #[inline]
     pub(crate) fn print(
@@ -44,57 +54,79 @@ impl Engine {
         text: &mut Text,
     ) {
         match style.syntax {
-            Syntax::Att => Printer::<false> {
-                engine: self,
-                pack,
-                inst,
-                style,
-            }
-            .print(address, text),
-            Syntax::Intel => Printer::<true> {
-                engine: self,
-                pack,
-                inst,
-                style,
-            }
-            .print(address, text),
+            Syntax::Att => self.print_as::<false>(pack, inst, address, style, text),
+            Syntax::Intel => self.print_as::<true>(pack, inst, address, style, text),
         }
+    }
+
+    fn print_as<const INTEL: bool>(
+        &self,
+        pack: &Pack<'_>,
+        inst: &Inst,
+        address: u64,
+        style: Style,
+        text: &mut Text,
+    ) {
+        let (registers, strings) = (self.registers, pack.strings());
+        Printer::<INTEL> {
+            registers,
+            strings,
+            pack,
+            inst,
+            style,
+        }
+        .print(address, text);
     }
 }
 
 #[derive(Clone, Copy)]
 struct Printer<'a, const INTEL: bool> {
-    engine: &'a Engine,
+    registers: &'a [RegisterRow],
+    strings: &'a [u8],
     pack: &'a Pack<'a>,
     inst: &'a Inst,
     style: Style,
 }
 
 impl<const INTEL: bool> Printer<'_, INTEL> {
+    #[inline(always)]
     fn print(self, address: u64, text: &mut Text) {
         let out = &mut text.rewrite();
         let Some((head, pieces)) = self.pack.template(self.inst.opcode(), INTEL.into()) else {
             return;
         };
         if (self.inst.prefixes() - Prefixes::REX_W - Prefixes::DATA16).is_empty() {
-            out.span(self.pack.strings(), head);
+            out.span(self.strings, head);
         } else {
             self.prefixed(self.pack.string(head), out);
         }
         for piece in pieces {
             let at = usize::from(piece.operand);
             let value = self.inst.value(at);
-            match Codec::from_byte(piece.codec.get() as u8) {
-                Codec::Register => self.name(value, out),
-                Codec::Memory if INTEL => self.intel_memory(at, out),
-                Codec::Memory => self.att_memory(at, out),
-                Codec::PcRelative if self.style.targets => {
-                    out.hex(super::flow::relative(self.inst, address, at));
+            // Tests in the order of their likelihood are predicted better than a jump table.
+            let is = |codec| piece.codec == codec as u16;
+            if is(Codec::Register) {
+                self.name(value, out);
+            } else if is(Codec::Memory) {
+                if INTEL {
+                    self.intel_memory(at, out)
+                } else {
+                    self.att_memory(at, out)
                 }
-                Codec::Immediate | Codec::PcRelative => out.signed(value, self.style.hex),
-                _ => self.rare_operand(piece, out),
+            } else if is(Codec::Immediate) | is(Codec::PcRelative) {
+                let is_target = is(Codec::PcRelative) & self.style.targets;
+                let target = super::flow::relative(self.inst, address, at);
+                out.bytes_if((value < 0) & !is_target, b"-");
+                out.unsigned(
+                    select(is_target, target, value.unsigned_abs()),
+                    self.style.hex | is_target,
+                );
+            } else if is(Codec::Condition) {
+                condition(value, out);
+            } else {
+                self.rare_operand(piece, out);
             }
-            out.span(self.pack.strings(), piece.text);
+            out.span(self.strings, piece.text);
         }
     }
 
@@ -128,8 +160,13 @@ impl<const INTEL: bool> Printer<'_, INTEL> {
     /// The name of a register, with no `%`; nothing for no register.
     #[inline(always)]
     fn name(self, reg: i64, out: &mut Writer<'_>) {
-        if let Some(row) = self.engine.registers.get(reg as usize) {
-            out.span(self.pack.strings(), row.asm_name);
+        if let Some(RegisterRow { asm_name, .. }) = self.registers.get(reg as usize)
+            && let Some(block) = self
+                .strings
+                .get(asm_name.start()..)
+                .and_then(<[u8]>::first_chunk::<16>)
+        {
+            out.block(block, asm_name.len());
         }
     }
 
@@ -195,7 +232,7 @@ impl<const INTEL: bool> Printer<'_, INTEL> {
             Codec::SourceCondition if value & 14 == 10 => {
                 out.bytes(if value & 1 == 0 { b"t" } else { b"f" })
             }
-            Codec::Condition | Codec::SourceCondition => out.str(CONDITIONS[value as usize % 16]),
+            Codec::SourceCondition => condition(value, out),
             Codec::DefaultFlags => {
                 out.bytes(b"{dfv=");
                 for (bit, name) in [(3, b"of"), (2, b"sf"), (1, b"zf"), (0, b"cf")] {

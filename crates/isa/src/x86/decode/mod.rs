@@ -11,7 +11,8 @@ mod prefixes;
 use exegete_model::container::{Container, U16};
 use exegete_model::x86::decoding::{self, Cell, Choice, Recipe, RegisterSlots};
 use exegete_model::x86::plain::{ENTRIES, Entry, TABLES, Tables as PlainTables};
-use exegete_model::{OpcodeId, Pack, PackError};
+use exegete_model::x86::{Bank, Prefix};
+use exegete_model::{OpcodeId, Pack, PackError, Reg};
 
 use super::Engine;
 
@@ -94,7 +95,7 @@ impl Engine {
         if let Some(window) = bytes.first_chunk::<24>()
 // Testing the first byte at once finds a wrong guess sooner than the tables would.
 && self.tables.plain.leads[usize::from(window[0])].prefix == 0
-            && let Some(size) = self.tables.decode_plain(Window(window), 0, 0, inst)
+            && let Some(size) = self.tables.decode_plain(Window(window), 0, 0, Reg::NONE, inst)
         {
             return Ok(size);
         }
@@ -108,9 +109,9 @@ impl Engine {
         bytes: &[u8],
         inst: &mut Inst,
     ) -> Result<usize, DecodeError> {
-        if let Some(window) = bytes.first_chunk::<24>()
-            && let prefix @ 1.. = self.tables.plain.leads[usize::from(window[0])].prefix
-            && let Some(size) = self.tables.decode_plain(Window(window), 1, prefix, inst)
+        if let Some(size) = bytes
+            .first_chunk()
+            .and_then(|window| self.decode_prefixed(Window(window), inst))
         {
             return Ok(size);
         }
@@ -125,6 +126,31 @@ impl Engine {
             Ok(size) => Ok(size),
             Err(_) => Err(DecodeError::Invalid),
         }
+    }
+
+    /// The plain way after a lone `F3` or `F2`, or after the `66`s and segments of padding and of
+    /// thread-local variables.
+    #[inline(always)]
+    fn decode_prefixed(&self, window: Window<'_>, inst: &mut Inst) -> Option<usize> {
+        let (mut start, mut segment) = (0, Reg::NONE);
+        let mut prefix = self.tables.plain.leads[usize::from(window.byte(0))].prefix;
+        while start < 8 {
+            match window.byte(start) {
+                0xf2 | 0xf3 if start == 0 => {
+                    start = 1;
+                    break;
+                }
+                0x66 => prefix = Prefix::P66 as u8,
+                0x2e => segment = self.banks.register(Bank::Segment, 1),
+                0x64 => segment = self.banks.register(Bank::Segment, 4),
+                _ if start == 0 => return None,
+                _ => break,
+            }
+            start += 1;
+        }
+        self.tables
+            .decode_plain(window, start, prefix, segment, inst)
+            .filter(|&size| size <= MAX_BYTES)
     }
 
     /// Stores a register field, and returns whether its number names a register.

@@ -5,8 +5,8 @@
 
 use std::hint::{black_box, select_unpredictable as select};
 
-use exegete_model::OpcodeId;
 use exegete_model::x86::plain::NOT_PLAIN;
+use exegete_model::{OpcodeId, Reg};
 
 use super::{Tables, Window, put_address};
 use crate::{Inst, Prefixes};
@@ -18,20 +18,22 @@ fn signed(word: u64, shift: u8) -> i64 {
 }
 
 impl Tables {
-    /// The size of the instruction, or `None` if it needs the general way. `start` is 1 after the
-    /// mandatory prefix with the number `prefix`, and both are 0 if there is none.
+    /// The size of the instruction, or `None` if it needs the general way. `start` bytes of
+    /// prefixes, which hold the mandatory one with the number `prefix` and name `segment`, come first.
     #[inline(always)]
     pub(super) fn decode_plain(
         &self,
         window: Window<'_>,
         start: usize,
         prefix: u8,
+        segment: Reg,
         inst: &mut Inst,
     ) -> Option<usize> {
         let tables = self.plain;
         let (first, second) = (window.word(start), window.word(start + 1));
         let lead = &tables.leads[usize::from(window.byte(start))];
-        let word = select(first as u8 & 0xf0 == 0x40, second, first);
+        let has_rex = window.byte(start) & 0xf0 == 0x40;
+        let word = select(has_rex, second, first);
         let is_escaped = word as u8 == 0x0f;
         let column = select(
             is_escaped,
@@ -44,8 +46,8 @@ impl Tables {
         let modrm = &tables.modrms[usize::from(word as u8)];
 
         // The next instruction waits for the size, so that comes from the cell and is checked later.
-        let modrm_at = start + 1 + usize::from(lead.is_rex % 2) + usize::from(is_escaped);
-        let immediate_at = modrm_at + select(cell.split != 0, modrm.bytes(word), 0);
+        let modrm_at = start + 1 + usize::from(has_rex) + usize::from(is_escaped);
+        let immediate_at = select(cell.split != 0, modrm_at + modrm.bytes(word), modrm_at);
         let mut size = immediate_at + usize::from(cell.immediate_bytes);
         let choice = usize::from(cell.choices.get())
             + usize::from(modrm.choices[usize::from(cell.split % 4)]);
@@ -74,7 +76,13 @@ impl Tables {
         put_address(
             inst,
             entry.memory_slot,
-            [base, address.scale.into(), index, displacement, 0],
+            [
+                base,
+                address.scale.into(),
+                index,
+                displacement,
+                segment.0.into(),
+            ],
         );
         let mut put_register = |slots: &[u8; 2], bank: &[u8; 2], number: u8| {
             let reg =
@@ -92,10 +100,12 @@ impl Tables {
             &entry.rm_bank,
             word as u8 & entry.rm_mask | lead.b,
         );
-        inst.opcode = OpcodeId(entry.opcode.get());
-        inst.registers = entry.registers.get();
-        inst.prefixes = Prefixes::from_bits_retain(entry.prefixes.get());
-        inst.count = entry.count;
+        let (opcode, registers, prefixes, count) =
+            (entry.opcode, entry.registers, entry.prefixes, entry.count);
+        inst.opcode = OpcodeId(opcode.get());
+        inst.registers = registers.get();
+        inst.prefixes = Prefixes::from_bits_retain(prefixes.get());
+        inst.count = count;
         inst.size = size as u8;
         Some(size)
     }
