@@ -13,7 +13,7 @@ pub use exegete_model::x86::{
 };
 
 use banks::Banks;
-use exegete_model::schema::{REGISTERS, RegisterRow};
+use exegete_model::schema::{PIECES, Piece, REGISTERS, RegisterRow, TEMPLATES, Template};
 use exegete_model::{Pack, PackError};
 
 /// The tables that only x86 code reads.
@@ -21,6 +21,9 @@ pub(crate) struct Engine {
     banks: Banks,
     tables: decode::Tables,
     registers: &'static [RegisterRow],
+    /// For each opcode, AT&T and then Intel.
+    templates: &'static [[Template; 2]],
+    pieces: &'static [Piece],
 }
 
 impl Engine {
@@ -36,6 +39,8 @@ impl Engine {
             banks,
             tables: decode::Tables::new(container)?,
             registers: container.section(REGISTERS)?,
+            templates: container.section(TEMPLATES)?,
+            pieces: container.section(PIECES)?,
         })
     }
 }

@@ -3,7 +3,8 @@
 use std::hint::select_unpredictable as select;
 
 use exegete_model::Pack;
-use exegete_model::schema::{Piece, RegisterRow};
+use exegete_model::container::Span;
+use exegete_model::schema::{Piece, RegisterRow, Template};
 use exegete_model::x86::{Attributes, Codec, Comparison};
 
 use super::Engine;
@@ -67,6 +68,11 @@ impl Engine {
         style: Style,
         text: &mut Text,
     ) {
+        let template = self
+            .templates
+            .get(inst.opcode().index())
+            .map(|both| both[usize::from(INTEL)]);
+        let Template { head, pieces } = template.unwrap_or_default();
         let (registers, strings) = (self.registers, pack.strings());
         Printer::<INTEL> {
             registers,
@@ -75,7 +81,7 @@ impl Engine {
             inst,
             style,
         }
-        .print(address, text);
+        .print(head, pieces.of(self.pieces), address, text);
     }
 }
 
@@ -90,11 +96,8 @@ struct Printer<'a, const INTEL: bool> {
 
 impl<const INTEL: bool> Printer<'_, INTEL> {
     #[inline(always)]
-    fn print(self, address: u64, text: &mut Text) {
+    fn print(self, head: Span, pieces: &[Piece], address: u64, text: &mut Text) {
         let out = &mut text.rewrite();
-        let Some((head, pieces)) = self.pack.template(self.inst.opcode(), INTEL.into()) else {
-            return;
-        };
         if (self.inst.prefixes() - Prefixes::REX_W - Prefixes::DATA16).is_empty() {
             out.span(self.strings, head);
         } else {
@@ -126,7 +129,7 @@ impl<const INTEL: bool> Printer<'_, INTEL> {
             } else {
                 self.rare_operand(piece, out);
             }
-            out.span(self.strings, piece.text);
+            self.short(piece.text, out);
         }
     }
 
@@ -160,13 +163,21 @@ impl<const INTEL: bool> Printer<'_, INTEL> {
     /// The name of a register, with no `%`; nothing for no register.
     #[inline(always)]
     fn name(self, reg: i64, out: &mut Writer<'_>) {
-        if let Some(RegisterRow { asm_name, .. }) = self.registers.get(reg as usize)
-            && let Some(block) = self
-                .strings
-                .get(asm_name.start()..)
-                .and_then(<[u8]>::first_chunk::<16>)
+        if let Some(row) = self.registers.get(reg as usize) {
+            self.short(row.asm_name, out);
+        }
+    }
+
+    /// Text that is nearly always a few bytes.
+    #[inline(always)]
+    fn short(self, text: Span, out: &mut Writer<'_>) {
+        match self
+            .strings
+            .get(text.start()..text.start() + 16)
+            .and_then(<[u8]>::first_chunk::<16>)
         {
-            out.block(block, asm_name.len());
+            Some(block) if text.len() <= 16 => out.block(block, text.len()),
+            _ => out.str(text.text(self.strings)),
         }
     }
 

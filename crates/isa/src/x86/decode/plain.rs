@@ -30,20 +30,22 @@ impl Tables {
         inst: &mut Inst,
     ) -> Option<usize> {
         let tables = self.plain;
-        let (first, second) = (window.word(start), window.word(start + 1));
         let lead = &tables.leads[usize::from(window.byte(start))];
+        let row = &tables.cells.as_chunks::<512>().0
+            [(2 * usize::from(prefix) + usize::from(lead.cells.get() / 512)) % 8];
         let has_rex = window.byte(start) & 0xf0 == 0x40;
-        let word = select(has_rex, second, first);
-        let is_escaped = word as u8 == 0x0f;
-        let column = select(
-            is_escaped,
-            256 + usize::from((word >> 8) as u8),
-            usize::from(word as u8),
-        );
-        let cell = &tables.cells
-            [(1024 * usize::from(prefix) + usize::from(lead.cells.get()) + column) % 4096];
-        let word = select(is_escaped, word >> 16, word >> 8);
-        let modrm = &tables.modrms[usize::from(word as u8)];
+        let byte = |at: usize| {
+            select(
+                has_rex,
+                usize::from(window.byte(start + at + 1)),
+                usize::from(window.byte(start + at)),
+            )
+        };
+        let is_escaped = byte(0) == 0x0f;
+        let cell = &row[select(is_escaped, 256 + byte(1), byte(0))];
+        let modrm = &tables.modrms[select(is_escaped, byte(2), byte(1))];
+        let word = select(has_rex, window.word(start + 2), window.word(start + 1));
+        let word = select(is_escaped, word >> 8, word);
 
         // The next instruction waits for the size, so that comes from the cell and is checked later.
         let modrm_at = start + 1 + usize::from(has_rex) + usize::from(is_escaped);
