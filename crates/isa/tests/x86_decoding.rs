@@ -68,6 +68,24 @@ fn bytes_decode_to_their_opcode_and_text_and_encode_back() {
 }
 
 #[test]
+fn prefixes_that_llvm_misreads_decode_as_the_cpu_runs_them() {
+    let cases = [
+        ("66d5996ec1", "movq %r25, %xmm0"),
+        ("d51090", "xchgl %r16d, %eax"),
+        ("d5108b042500010000", "movl 256, %eax"),
+        ("66480f8400000100", "je 65536"),
+        ("f364f290", "xacquire rep nop"),
+    ];
+    for (hex, text) in cases {
+        let inst = decode(&hex::decode(hex).unwrap()).unwrap();
+        assert_eq!(
+            (2 * inst.size(), Isa::x86_64().text(&inst, Syntax::Att)),
+            (hex.len(), text.to_owned())
+        );
+    }
+}
+
+#[test]
 fn cut_and_invalid_bytes_are_told_apart() {
     let error = |hex| {
         Isa::x86_64()

@@ -30,6 +30,7 @@ enum StyleName {
     Mc,
 }
 
+/// Disassemble an ELF file, bare machine code or hexadecimal
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("code").required(true))]
 #[command(mut_arg("target", |arg| arg.help("The architecture [default: the ELF file's, or the host's]")))]

@@ -62,7 +62,12 @@ impl Head {
                     other_segment = head.segment;
                 }
                 0xf2 if matches!(next, 0xf0 | 0x86 | 0x87 | 0x90..=0x97) => {
-                    head.prefixes |= Prefixes::XACQUIRE
+                    head.prefixes |= Prefixes::XACQUIRE;
+                    // Of `F2` and `F3` the last counts, so an earlier `F3` makes no `pause`.
+                    if repeat == Prefix::PF3 && next == 0x90 {
+                        head.prefixes |= Prefixes::REP;
+                        repeat = Prefix::None;
+                    }
                 }
                 0xf3 if matches!(next, 0xf0 | 0x86..=0x89 | 0x91..=0x97 | 0xc6 | 0xc7) => {
                     head.prefixes |= Prefixes::XRELEASE
@@ -100,11 +105,11 @@ impl Head {
             head.segment = other_segment;
         }
         if !is_mandatory || head.context.map == Map::OneByte {
-            head.prefixes.set(Prefixes::REPNE, repeat == Prefix::PF2);
-            head.prefixes.set(
-                Prefixes::REP,
-                repeat == Prefix::PF3 && window.byte(head.end) != 0x90,
-            );
+            head.prefixes |= match repeat {
+                Prefix::PF2 => Prefixes::REPNE,
+                Prefix::PF3 if window.byte(head.end) != 0x90 => Prefixes::REP,
+                _ => Prefixes::empty(),
+            };
         }
         Ok(head)
     }

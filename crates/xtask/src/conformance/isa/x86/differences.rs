@@ -123,11 +123,13 @@ fn has_wrong_address_size(ours: &Inst, theirs: &Inst) -> bool {
 fn is_seconded(input: &[u8], prefixes: usize, ours: &Inst, theirs: Option<&Inst>) -> bool {
     let isa = Isa::x86_64();
     let bits = |inst: &Inst| isa.opcode(inst.opcode()).x86()?.operand_bits();
+    let is_wider = theirs.and_then(bits) == Some(16) && bits(ours) != Some(16);
     match (isa.opcode(ours.opcode()).name(), &input[prefixes..]) {
         ("PAUSE", _) => iced(input, prefixes).0 == Code::Pause,
         // B4 makes `90` an exchange with r16.
         (name, [0xd5, payload, 0x90, ..]) => name.starts_with("XCHG") && payload & 0x91 == 0x10,
         // REX.W outweighs `66`.
+        (_, [0xd5, payload, ..]) => payload & 8 != 0 && is_wider,
         _ => {
             let has_w = input[..prefixes]
                 .last()
@@ -135,10 +137,7 @@ fn is_seconded(input: &[u8], prefixes: usize, ours: &Inst, theirs: Option<&Inst>
             let size = Decoder::new(64, input, DecoderOptions::NO_INVALID_CHECK)
                 .decode()
                 .len();
-            has_w
-                && theirs.and_then(bits) == Some(16)
-                && bits(ours) != Some(16)
-                && size == ours.size()
+            has_w && is_wider && size == ours.size()
         }
     }
 }
