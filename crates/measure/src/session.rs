@@ -44,6 +44,9 @@ pub struct Session<'a> {
     /// The dispatch width and the ports, once they are measured. Set it to keep the port numbers
     /// of an earlier run on this CPU.
     pub core: Option<Core>,
+    /// The opcodes among which to look for those that block ports. A few take milliseconds, and
+    /// find only their own ports; without a list it is all, which takes seconds.
+    pub blockers_among: Option<Vec<Opcode<'static>>>,
 }
 
 /// One core's share of a session.
@@ -70,6 +73,7 @@ impl<'a> Session<'a> {
             counting: Counting::default(),
             watcher: &(),
             core: None,
+            blockers_among: None,
         };
         if session.executors.len() > 1 {
             let alone = session.canary_speeds(1, PROBE_VISITS)?[0];

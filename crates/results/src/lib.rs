@@ -9,6 +9,8 @@ mod json;
 mod row;
 pub mod yaml;
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 pub use compare::{Comparison, Difference, Side, Tolerance};
@@ -32,6 +34,10 @@ pub struct Results {
     /// Absent unless µops or ports were measured.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub core: Option<Core>,
+    /// The cycles of short pieces of code that tell what the core does to instructions together,
+    /// by name. Empty unless ports were measured.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub probes: BTreeMap<String, f64>,
     /// Opcodes that an interrupted run did not reach.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pending: Vec<String>,

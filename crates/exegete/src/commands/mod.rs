@@ -4,6 +4,7 @@ mod analyze;
 mod decoder;
 mod diff;
 mod disasm;
+mod explain;
 mod llvm_exegesis;
 mod manual;
 mod measure;
@@ -50,6 +51,7 @@ enum Command {
     Tblgen(tblgen::Options),
     Disasm(disasm::Options),
     Profile(profile::Options),
+    Explain(explain::Options),
     LlvmExegesis(llvm_exegesis::Options),
     LlvmTblgen(tblgen::Options),
     #[command(name = "perf2bolt")]
@@ -95,6 +97,7 @@ pub fn run(mut arguments: Vec<OsString>) -> Result<()> {
         Command::Tblgen(options) | Command::LlvmTblgen(options) => tblgen::run(options, stopwatch),
         Command::Disasm(options) => disasm::run(options, stopwatch),
         Command::Profile(options) => profile::run(options, stopwatch),
+        Command::Explain(options) => explain::run(options, stopwatch),
         Command::LlvmExegesis(options) => llvm_exegesis::run(options, stopwatch),
         Command::Perf2bolt(options) => profile::perf2bolt(options, stopwatch),
         Command::MergeFdata(options) => profile::merge_fdata(options, stopwatch),

@@ -114,7 +114,8 @@ impl Session<'_> {
 
     /// One plain opcode for each mnemonic and shape. One that both loads and computes is no blocker.
     fn candidates(&self) -> Vec<Opcode<'static>> {
-        let mut opcodes: Vec<_> = self.planner.isa().opcodes().collect();
+        let all = || self.planner.isa().opcodes().collect();
+        let mut opcodes = self.blockers_among.clone().unwrap_or_else(all);
         // The shortest name is the form with no mask and no broadcast.
         opcodes.sort_by_key(|opcode| opcode.name().len());
         let mut plain: Vec<_> = opcodes

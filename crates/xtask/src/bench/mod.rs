@@ -3,6 +3,7 @@
 mod analysis;
 mod decoders;
 mod exegesis;
+mod explain;
 mod isa;
 mod profile;
 mod tablegen;
@@ -19,6 +20,7 @@ pub const SUITES: &[(&str, Suite)] = &[
     ("decoders", decoders::run),
     ("isa", isa::run),
     ("profile", profile::run),
+    ("explain", explain::run),
 ];
 
 /// Prints one comparison, in any `unit` of which less is better, with the ratio aimed at.

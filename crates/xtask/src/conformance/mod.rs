@@ -6,7 +6,7 @@ mod coverage;
 pub mod decoders;
 mod docs;
 mod emulated;
-mod exegesis;
+pub mod exegesis;
 pub mod isa;
 pub mod profile;
 mod riscv;

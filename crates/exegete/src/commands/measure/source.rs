@@ -52,8 +52,8 @@ impl SourceOptions {
 }
 
 pub struct Source {
-    name: String,
-    text: String,
+    pub name: String,
+    pub text: String,
 }
 
 impl Source {

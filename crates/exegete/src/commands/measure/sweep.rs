@@ -6,6 +6,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
+use exegete_explain::{Probe, measure_probes};
 use exegete_isa::{Isa, Opcode};
 use exegete_measure::counters::Counting;
 use exegete_measure::host::{self, Cores};
@@ -171,6 +172,10 @@ impl Setup {
                 .filter(|row| kept.contains_key(row.opcode.as_str()))
                 .cloned(),
         );
+        if request.ports && results.pending.is_empty() {
+            let probes = Probe::for_opcodes(opcodes);
+            results.probes = measure_probes(&mut session, planner.isa(), &probes)?;
+        }
         results.core = session.core.take();
         results.clock = Some(session.clock());
         results.method.description = METHOD.to_owned();

@@ -1,11 +1,11 @@
 //! `profile convert`, `merge` and `report`, and the same under the flags of BOLT's tools.
 
 mod bolt_flags;
-mod convert;
+pub mod convert;
 mod heat_map;
 mod merge;
-mod report;
-mod samples;
+pub mod report;
+pub mod samples;
 
 pub use bolt_flags::{MergeFdataOptions, Perf2boltOptions, merge_fdata, perf2bolt};
 

@@ -328,7 +328,7 @@ impl Row {
     }
 }
 
-fn demangle(name: &[u8]) -> String {
+pub fn demangle(name: &[u8]) -> String {
     let text = String::from_utf8_lossy(name);
     if let Ok(rust) = rustc_demangle::try_demangle(&text) {
         return format!("{rust:#}");
