@@ -50,7 +50,7 @@ pub struct Options {
 
     /// The opcodes to measure, with commas between them
     #[arg(long, value_name = "NAMES")]
-    pub(super) opcode_name: Option<String>,
+    opcode_name: Option<String>,
     /// The opcode to measure, by its number; -1 for all that the CPU has
     #[arg(
         long,
@@ -180,6 +180,11 @@ impl Options {
             .map(Path::new)
     }
 
+    pub(super) fn opcode_names(&self) -> impl Iterator<Item = &str> {
+        let names = self.opcode_name.iter().flat_map(|names| names.split(','));
+        names.map(str::trim).filter(|name| !name.is_empty())
+    }
+
     pub(super) fn instructions(&self) -> u32 {
         self.min_instructions.unwrap_or(INSTRUCTIONS)
     }
@@ -191,10 +196,7 @@ impl Options {
     /// Refuses what llvm-exegesis refuses, so that a script which works here works there.
     pub(super) fn check(&self, mode: Mode) -> Result<(), Usage> {
         use Repetition::{Duplicate, Loop, MiddleHalfDuplicate, Min};
-        let has_names = self
-            .opcode_name
-            .as_ref()
-            .is_some_and(|names| !names.is_empty());
+        let has_names = self.opcode_names().next().is_some();
         let subjects = [
             has_names,
             self.opcode_index != 0,

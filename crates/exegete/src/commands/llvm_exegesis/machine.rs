@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::{Context, Result, bail};
 use exegete_isa::{Arch, Feature, FeatureSet, Isa, Opcode};
 use exegete_measure::counters::{Counting, explain};
-use exegete_measure::host::{ARCH, Cores};
+use exegete_measure::host::{self, ARCH, Cores};
 use exegete_measure::{Planner, Session};
 
 use super::Options;
@@ -74,6 +74,10 @@ impl Machine {
         };
         let mut setup = Setup::new(&target, runs_code)?;
         let isa = setup.planner.isa();
+        if runs_code {
+            prepare_to_run(&mut setup, options)?;
+            reveal_features(&mut setup, options)?;
+        }
         let name = options
             .mcpu
             .as_deref()
@@ -100,7 +104,6 @@ impl Machine {
                     setup.host.cpu
                 ));
             }
-            prepare_to_run(&mut setup, options)?;
         } else {
             setup.planner = Planner::new(isa, features)?;
         }
@@ -150,6 +153,30 @@ impl Machine {
         }
         Ok(session)
     }
+}
+
+/// Adds the features that the opcodes need, and that a hypervisor only hides.
+fn reveal_features(setup: &mut Setup, options: &Options) -> Result<()> {
+    let (isa, mut features) = (setup.planner.isa(), setup.planner.features());
+    let named = options
+        .opcode_names()
+        .filter_map(|name| isa.opcode_named(name));
+    let numbered = (options.opcode_index != 0)
+        .then(|| isa.opcodes())
+        .into_iter()
+        .flatten();
+    let lacking: Vec<Opcode> = named
+        .chain(numbered)
+        .filter(|opcode| !opcode.runs_with(&features))
+        .collect();
+    if !lacking.is_empty() {
+        for feature in host::hidden_features(&setup.planner, &lacking, &mut *setup.workers(1)?[0])?
+        {
+            features.insert(feature.id());
+        }
+        setup.planner = Planner::new(isa, features)?;
+    }
+    Ok(())
 }
 
 fn prepare_to_run(setup: &mut Setup, options: &Options) -> Result<()> {

@@ -77,15 +77,10 @@ fn chosen(job: &Job) -> Result<Vec<Opcode<'static>>> {
             Usage(format!("unknown opcode {name}{help}"))
         })
     };
-    let names = job
-        .options
-        .opcode_name
-        .iter()
-        .flat_map(|names| names.split(','));
     Ok(match job.options.opcode_index {
-        0 => names
-            .map(str::trim)
-            .filter(|name| !name.is_empty())
+        0 => job
+            .options
+            .opcode_names()
             .map(named)
             .collect::<Result<_, _>>()?,
         ..0 => isa

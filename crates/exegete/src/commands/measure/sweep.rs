@@ -100,7 +100,7 @@ impl Setup {
             .on(&self.host))
     }
 
-    fn workers(&self, jobs: usize) -> Result<Vec<Box<dyn Executor + Send>>> {
+    pub fn workers(&self, jobs: usize) -> Result<Vec<Box<dyn Executor + Send>>> {
         let start = |&core: &usize| -> Result<Box<dyn Executor + Send>> {
             // This path still works if the file has been replaced or deleted since it started.
             let mut command = Command::new("/proc/self/exe");

@@ -44,8 +44,9 @@ pub struct Attempt {
 }
 
 impl Attempt {
-    /// Those that leave the code as it is come first.
-    pub fn number(index: usize) -> Option<Self> {
+    /// Those that leave the code as it is come first. A block with a loop of its own gets few, as each
+    /// may take half a second to fault.
+    pub fn number(index: usize, has_loop: bool) -> Option<Self> {
         use Integers::{Apart, Pointers, SmallBytes, SmallWords, Zero};
         let stages: [(&[Integers], _, _); 4] = [
             (
@@ -57,9 +58,15 @@ impl Attempt {
             (&[Apart, Zero, Pointers, SmallWords], FEW_PAGES, true),
             (&[Apart], Space::MOST_PAGES, true),
         ];
+        let looping: [(&[Integers], _, _); 3] = [
+            (&[Apart], FEW_PAGES, false),
+            (&[Apart], Space::MOST_PAGES, false),
+            (&[Apart], Space::MOST_PAGES, true),
+        ];
+        let stages = if has_loop { &looping[..] } else { &stages };
         let mut all = stages
-            .into_iter()
-            .flat_map(|(choices, most_pages, resets_each_pass)| {
+            .iter()
+            .flat_map(|&(choices, most_pages, resets_each_pass)| {
                 choices.iter().map(move |&integers| Self {
                     integers,
                     most_pages,

@@ -121,10 +121,10 @@ impl Stage for X86 {
             syntax: staging.syntax,
             x87_depth: 0,
         };
-        let Some(attempt) = Attempt::number(staging.attempt) else {
+        let code = self.relocate(&subject)?;
+        let Some(attempt) = Attempt::number(staging.attempt, code.has_loop) else {
             return Ok(None);
         };
-        let code = self.relocate(&subject)?;
         subject.x87_depth = subject.deepest_x87_stack(code.has_branches)?;
         let flow = self.flow(&subject.instructions);
         let annotations = &block.annotations;

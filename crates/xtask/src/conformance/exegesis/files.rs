@@ -35,13 +35,13 @@ pub fn run(llvm: &Llvm, full: bool) -> Result<()> {
         // Without counters llvm-exegesis measures nothing, and its records are whole all the same.
         let flags = [
             &format!("--mode={mode}"),
-            &subjects,
+            &format!("--opcode-name={OPCODES}"),
             "--benchmark-phase=prepare-and-assemble-snippet",
             "--benchmarks-file",
         ];
         process::stdout(llvm.tool("llvm-exegesis").args(flags).arg(&file))?;
         println!(
-            "{mode}: llvm-exegesis clusters all {analyzed} of our measured benchmarks; we read all {} of its own",
+            "{mode}: llvm-exegesis clusters all {analyzed} of our benchmarks; we read all {} of its own",
             read_by_us(&file)?
         );
     }
@@ -59,6 +59,7 @@ pub fn run(llvm: &Llvm, full: bool) -> Result<()> {
                     .or(row.rthroughput.as_ref())
                     .or(row.uops.as_ref())
                     .is_some()
+                    || row.ports.is_some()
             };
             ensure!(
                 rows.iter().any(has_figure),
@@ -78,7 +79,8 @@ fn benchmarks(file: &Path) -> Result<Vec<Benchmark>> {
 }
 
 fn analyzed_by_llvm(llvm: &Llvm, file: &Path) -> Result<usize> {
-    let measured = benchmarks(file)?
+    let all = benchmarks(file)?;
+    let measured = all
         .iter()
         .filter(|benchmark| !benchmark.measurements.is_empty())
         .count();
@@ -97,8 +99,9 @@ fn analyzed_by_llvm(llvm: &Llvm, file: &Path) -> Result<usize> {
         .filter(|line| line.starts_with(|c: char| c.is_ascii_digit()))
         .count();
     ensure!(
-        measured >= 10 && points == measured,
-        "llvm-exegesis clusters {points} of {measured} benchmarks in {}",
+        measured >= 10 && points == all.len(),
+        "llvm-exegesis clusters {points} of {} benchmarks in {}, of which {measured} have figures",
+        all.len(),
         file.display()
     );
     Ok(points)
