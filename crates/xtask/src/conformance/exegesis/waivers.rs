@@ -44,7 +44,7 @@ const REFUSED: Change = ("RUN: llvm-exegesis", "RUN: not llvm-exegesis");
 #[rustfmt::skip]
 pub const WAIVERS: &[(&str, Reason, &[Change])] = &[
     ("dummy-perf-counters-subprocess.s", Reason::Wording, &[(MESSAGE, "needs --execution-mode=inprocess")]),
-    ("mcpu_not_set_during_cross_compilation.s", Reason::Wording, &[(MESSAGE, "only x86_64 code")]),
+    ("mcpu_not_set_during_cross_compilation.s", Reason::Wording, &[(MESSAGE, "name a CPU")]),
     ("cpu-pinning-execution-mode.s", Reason::Wording, NEEDS_SUBPROCESS),
     ("memory-annotations-unsupported.s", Reason::Wording, ANNOTATION_NEEDS_SUBPROCESS),
     ("snippet-address-annotations-unsupported.s", Reason::Wording, ANNOTATION_NEEDS_SUBPROCESS),
