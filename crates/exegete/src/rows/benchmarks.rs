@@ -1,7 +1,6 @@
 //! llvm-exegesis's benchmarks, checked against an instruction set and gathered into rows.
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use exegete_isa::{Arch, Inst, Isa, Reg, Syntax};
@@ -11,21 +10,15 @@ use exegete_results::{FORMAT, Host, Method, Operand, Results, Row, Status};
 use rayon::prelude::*;
 
 use crate::failure::warn;
-use crate::input;
 
 const MOST_WARNINGS: usize = 20;
 
-/// The benchmarks of a YAML file. Each whose opcodes `isa` lacks is left out, with a warning.
-/// Without `isa`, a benchmark's triple chooses it.
-pub fn read(path: &Path, isa: Option<&Isa>) -> Result<Vec<Benchmark>> {
-    parse(&input::text(path)?, &input::name(path), isa)
-}
-
-pub(super) fn parse(text: &str, name: &str, isa: Option<&Isa>) -> Result<Vec<Benchmark>> {
+/// The benchmarks of the YAML file `name`. One with an unknown opcode is left out, with a warning.
+pub(super) fn parse(text: &str, name: &str) -> Result<Vec<Benchmark>> {
     let mut benchmarks = yaml::read(text).with_context(|| name.to_owned())?;
     let mut skipped = 0;
     benchmarks.retain(|benchmark| {
-        let unknown = isa.or(isa_of(&benchmark.llvm_triple)).and_then(|isa| {
+        let unknown = isa_of(&benchmark.llvm_triple).and_then(|isa| {
             let mut opcodes = benchmark.instructions.iter().map(|found| &found.opcode);
             Some((isa, opcodes.find(|name| isa.opcode_named(name).is_none())?))
         });

@@ -32,7 +32,7 @@ pub fn read(path: &Path) -> Result<Results> {
     if text.trim_start().starts_with('{') {
         return Results::from_json(&text).context(name);
     }
-    benchmarks::results(&benchmarks::parse(&text, &name, None)?).context(name)
+    benchmarks::results(&benchmarks::parse(&text, &name)?).context(name)
 }
 
 /// Writes a line for each row.
