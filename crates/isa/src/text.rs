@@ -143,11 +143,18 @@ impl Writer<'_> {
         self.bytes(b"0x");
         let (high, low) = ((value >> 32) as u32, value as u32);
         if high == 0 {
-            self.digits(ascii(hex_digits(low)));
+            self.hex_digits(low);
         } else {
-            self.digits(ascii(hex_digits(high)));
-            self.bytes(&ascii(hex_digits(low)).to_le_bytes());
+            self.hex_digits(high);
+            self.bytes(&hex_characters(low));
         }
+    }
+
+    /// Appends digits without their leading zeros. Their count does not wait for their conversion.
+    #[inline(always)]
+    fn hex_digits(&mut self, value: u32) {
+        let zeros = (value | 1).leading_zeros() / 4;
+        self.block(&hex_characters(value << (4 * zeros)), 8 - zeros as usize);
     }
 
     /// Appends a number in decimal.
@@ -175,23 +182,26 @@ impl Writer<'_> {
     }
 }
 
-const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
-const ZEROS: u64 = b'0' as u64 * EACH_BYTE;
+const ZEROS: u64 = u64::from_le_bytes(*b"00000000");
 
-/// The characters of eight digits, each in one byte.
-#[inline(always)]
-fn ascii(digits: u64) -> u64 {
-    let letters = (digits + 6 * EACH_BYTE) >> 4 & EACH_BYTE;
-    digits + ZEROS + letters * u64::from(b'a' - b'9' - 1)
-}
+/// The two hexadecimal characters of each byte, the most significant in the lower half.
+static TWO_DIGITS: [u16; 256] = {
+    let (mut table, mut n, digits) = ([0; _], 0, b"0123456789abcdef");
+    while n < 256 {
+        table[n] = u16::from_le_bytes([digits[n / 16], digits[n % 16]]);
+        n += 1;
+    }
+    table
+};
 
-/// Eight hexadecimal digits, one in each byte, the most significant in the lowest.
 #[inline(always)]
-fn hex_digits(value: u32) -> u64 {
-    let value = u64::from(value);
-    let value = (value | value << 16) & 0x0000_ffff_0000_ffff;
-    let value = (value | value << 8) & 0x00ff_00ff_00ff_00ff;
-    ((value | value << 4) & (0xf * EACH_BYTE)).swap_bytes()
+fn hex_characters(value: u32) -> [u8; 8] {
+    let pair = |byte: u8| u64::from(TWO_DIGITS[usize::from(byte)]);
+    value
+        .to_le_bytes()
+        .into_iter()
+        .fold(0, |text, byte| text << 16 | pair(byte))
+        .to_le_bytes()
 }
 
 /// The four characters of each number below 10,000, one in each byte, the most significant in the lowest.

@@ -15,16 +15,14 @@ impl Engine {
         bytes: &[u8],
         inst: &mut Inst,
     ) -> Result<usize, DecodeError> {
-        if let Some(&first) = bytes.first_chunk::<4>()
-            && selection.is_quick
-        {
+        if let Some(&first) = bytes.first_chunk::<4>() {
             let word = u32::from_le_bytes(first);
             let put = |index: usize, value: i32| inst.put(index as u8, value.into());
             let (shortcut, size) = match self.family.has_short_forms {
                 true => riscv::shortcut(word),
                 false => aarch64::shortcut(word),
             };
-            if let Some(quick) = self.table.quick(shortcut, word, &selection.enabled, put) {
+            if let Some(quick) = self.table.quick(shortcut, word, &selection.quick, put) {
                 inst.opcode = OpcodeId(quick.opcode);
                 inst.registers = quick.registers.into();
                 inst.prefixes = Prefixes::empty();

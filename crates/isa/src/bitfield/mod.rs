@@ -23,6 +23,8 @@ pub use values::Values;
 pub(crate) struct Family {
     /// Whether it has RISC-V's two usual lengths. Otherwise it has AArch64's one.
     pub has_short_forms: bool,
+    /// Whether nearly all that programs use prints as narrow lines.
+    pub has_narrow_lines: bool,
     /// The length of whatever starts with these bytes, instruction or not.
     pub length: fn(&[u8]) -> usize,
     /// The features of a decoder for which none were chosen.
@@ -35,8 +37,8 @@ pub(crate) struct Family {
 #[derive(Clone, Debug)]
 pub(crate) struct Selection {
     enabled: Enabled,
-    /// Whether the quick path's assumptions hold.
-    is_quick: bool,
+    /// The same for the quick path: none, unless its assumptions hold.
+    quick: Enabled,
 }
 
 pub(crate) struct Engine {
@@ -95,7 +97,14 @@ impl Selection {
         let is_quick = assumed
             .iter()
             .all(|condition| enabled.contains(condition.get()));
-        Self { enabled, is_quick }
+        Self {
+            quick: if is_quick {
+                enabled.clone()
+            } else {
+                Enabled::NONE
+            },
+            enabled,
+        }
     }
 
     #[inline(always)]

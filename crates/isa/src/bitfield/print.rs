@@ -42,16 +42,19 @@ impl Lines {
 
     /// The texts of a line, in order, and the number that precedes the last.
     #[inline(always)]
-    fn parts(&self, line: &Line, inst: &Inst, style: Style) -> Option<([Span; 5], &Number)> {
+    fn parts<const WIDE: bool>(
+        &self,
+        line: &Line,
+        inst: &Inst,
+        style: Style,
+    ) -> Option<([Span; 5], &Number)> {
         let lookup = |index: usize| self.lookups.get(usize::from(line.lookups[index].get()));
         let text = |entry: usize| self.texts.get(entry).copied();
         let of_one = |index| text(entry::<false>(lookup(index)?, inst, style.hex));
-        let last = text(entry::<true>(lookup(3)?, inst, style.hex))?;
+        let third = if WIDE { of_one(2)? } else { Span::default() };
+        let last = text(entry::<WIDE>(lookup(3)?, inst, style.hex))?;
         let number = self.numbers.get(usize::from(line.number.get()))?;
-        Some((
-            [line.head, of_one(0)?, of_one(1)?, of_one(2)?, last],
-            number,
-        ))
+        Some(([line.head, of_one(0)?, of_one(1)?, third, last], number))
     }
 
     #[inline(always)]
@@ -104,9 +107,15 @@ impl Engine {
         style: Style,
         text: &mut Text,
     ) {
-        let printed = match (style.hex, style.targets) {
-            (false, false) => self.print_usual::<false>(selection, inst, address, text),
-            (true, true) => self.print_usual::<true>(selection, inst, address, text),
+        let printed = match (style.hex, style.targets, self.family.has_narrow_lines) {
+            (false, false, false) => {
+                self.print_usual::<false, true>(selection, inst, address, text)
+            }
+            (false, false, true) => {
+                self.print_usual::<false, false>(selection, inst, address, text)
+            }
+            (true, true, false) => self.print_usual::<true, true>(selection, inst, address, text),
+            (true, true, true) => self.print_usual::<true, false>(selection, inst, address, text),
             _ => None,
         };
         if printed.is_none()
@@ -119,9 +128,10 @@ impl Engine {
         }
     }
 
-    /// Prints a usual line, in the default style or in that of a listing.
+    /// Prints a usual line, in the default style or in that of a listing. Without `WIDE` it expects
+    /// a narrow one, and tests for what it would otherwise do regardless.
     #[inline(never)]
-    fn print_usual<const LISTING: bool>(
+    fn print_usual<const LISTING: bool, const WIDE: bool>(
         &self,
         selection: &Selection,
         inst: &Inst,
@@ -136,20 +146,31 @@ impl Engine {
         let lines = &self.lines;
         let line = self
             .selectors
-            .line::<false>(inst, selection, lines.rows)
+            .line::<false, WIDE>(inst, selection, lines.rows)
             .filter(|line| line.is_usual != 0)?;
-        let ([head, first, second, third, last], number) = lines.parts(line, inst, style)?;
+        if !WIDE && line.is_narrow == 0 {
+            return self.print_usual::<LISTING, true>(selection, inst, address, text);
+        }
+        let ([head, first, second, third, last], number) =
+            lines.parts::<WIDE>(line, inst, style)?;
         let before = [
             lines.short(head)?,
             lines.short(first)?,
             lines.short(second)?,
-            lines.short(third)?,
         ];
+        let third = if WIDE {
+            Some(lines.short(third)?)
+        } else {
+            None
+        };
         let (last, len) = lines.short(last)?;
         let out = &mut text.rewrite();
-        before
-            .iter()
-            .for_each(|(block, len)| out.block(block, *len));
+        for (block, len) in before {
+            out.block(&block, len);
+        }
+        if let Some((block, len)) = third {
+            out.block(&block, len);
+        }
         self.write(
             number,
             Figure::plain(number, inst, LISTING),
@@ -171,9 +192,11 @@ impl Engine {
         text: &mut Text,
     ) -> Option<()> {
         let (lines, out) = (&self.lines, &mut text.rewrite());
-        let mut line = self.selectors.line::<true>(inst, selection, lines.rows)?;
+        let mut line = self
+            .selectors
+            .line::<true, true>(inst, selection, lines.rows)?;
         loop {
-            let ([before @ .., last], number) = lines.parts(line, inst, style)?;
+            let ([before @ .., last], number) = lines.parts::<true>(line, inst, style)?;
             before
                 .into_iter()
                 .for_each(|text| out.span(lines.strings, text));

@@ -39,9 +39,10 @@ impl Selectors {
     }
 
     /// The first line of the variant that applies, if the opcode has any. Without `FULL` it gives
-    /// up unless the first variant that passes its tests is enabled.
+    /// up unless the first variant that passes its tests is enabled. Without `WIDE` it expects
+    /// tests of one operand.
     #[inline(always)]
-    pub fn line<'l, const FULL: bool>(
+    pub fn line<'l, const FULL: bool, const WIDE: bool>(
         &self,
         inst: &Inst,
         selection: &Selection,
@@ -55,7 +56,12 @@ impl Selectors {
             let variants = self.variants.get(group)?;
             let selector = self.rows.get(usize::from(variants.selector.get()))?;
             let [first, second, third] = &selector.tests;
-            let mut passing = of_two(first)? & of_one(second)? & of_one(third)?;
+            let first = if WIDE || first.factor != 0 {
+                of_two(first)
+            } else {
+                of_one(first)
+            };
+            let mut passing = first? & of_one(second)? & of_one(third)?;
             if !selector.more_tests.is_empty() {
                 for test in selector.more_tests.of(self.tests) {
                     passing &= of_two(test)?;

@@ -53,8 +53,8 @@ rows! {
         pub more_tests: Span,
         /// The [`Variants`] to try if none passes.
         pub next: U16,
-/// Makes the size quick to multiply by.
-pub padding: [u8; 10],
+        /// Makes the size quick to multiply by.
+        pub padding: [u8; 10],
     }
 
     /// A table indexed by `operands[first] + operands[second] * factor - lowest`.
@@ -71,8 +71,8 @@ pub padding: [u8; 10],
         pub second: u8,
         /// The weight of `second`.
         pub factor: i8,
-/// Makes the size quick to multiply by.
-pub padding: u8,
+        /// Makes the size quick to multiply by.
+        pub padding: u8,
     }
 
     /// Prints `head`, three look-ups, a number and a fourth look-up. Punctuation is part of the
@@ -88,11 +88,11 @@ pub padding: u8,
         pub condition: U16,
         /// The line that continues it, or [`NO_ROW`].
         pub next: U16,
-/// 1 if it has only short texts, no `next`, and a plain number: one with no names or spare
-/// bits, which is decimal in decimal style, and in the style's base unless it is relative.
-pub is_usual: u8,
-/// Makes the size quick to multiply by.
-pub padding: u8,
+        /// 1 if it has only short texts, no `next`, and a plain number: one with no names or spare
+        /// bits, which is decimal in decimal style, and in the style's base unless it is relative.
+        pub is_usual: u8,
+        /// 1 if its third look-up prints nothing, and its last has no `second` operand.
+        pub is_narrow: u8,
     }
 
     /// An operand with too many values to list. It prints as `operand * scale + bias`.
@@ -119,8 +119,8 @@ pub padding: u8,
         pub is_marked: u8,
         /// A [`Notation`].
         pub notation: u8,
-/// Makes the size quick to multiply by.
-pub padding: u8,
+        /// Makes the size quick to multiply by.
+        pub padding: u8,
     }
 
     /// The name of a value, such as a system register. They are sorted by value, then by preference.

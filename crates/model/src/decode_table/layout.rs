@@ -35,7 +35,7 @@ rows! {
     pub struct Header {
         pub lookups: U32,
         pub shortcuts: U32,
-pub retries: U32,
+        pub retries: U32,
         pub nodes: U32,
         pub leaves: U32,
         pub slots: U32,
@@ -74,10 +74,10 @@ pub retries: U32,
         pub predicate: U16,
         /// LLVM's number of the instruction.
         pub opcode: U16,
-/// The row of leaves to go on with if the word does not match.
-pub retries: U16,
-/// The lowest bit of the field that indexes that row.
-pub retry_shift: u8,
+        /// The row of leaves to go on with if the word does not match.
+        pub retries: U16,
+        /// The lowest bit of the field that indexes that row.
+        pub retry_shift: u8,
     }
 
     /// An encoding that the words at a leaf may match.

@@ -11,7 +11,10 @@ impl Enabled {
     /// Enables every encoding, even those whose features exclude each other.
     pub const ALL: Self = Self([true; MAX_PREDICATES]);
 
-    /// Whether the predicate with this number holds. Number 0 always does.
+    /// Enables nothing, not even the encodings that have no predicate.
+    pub const NONE: Self = Self([false; MAX_PREDICATES]);
+
+    /// Whether the predicate with this number holds. On a processor, number 0 always does.
     #[inline(always)]
     pub fn contains(&self, predicate: u16) -> bool {
         self.0[usize::from(predicate) % MAX_PREDICATES]

@@ -36,7 +36,28 @@ struct Draft<'a> {
     number: Option<Number<'a>>,
 }
 
+impl Slot {
+    fn is_empty(&self) -> bool {
+        self.table.is_none()
+            && [&self.before, &self.styled[0], &self.after]
+                .iter()
+                .all(|text| text.is_empty())
+    }
+}
+
 impl Draft<'_> {
+    /// Frees the third place if it can, and says whether the line is then narrow.
+    fn narrow(&mut self) -> bool {
+        if self.number.is_none() && self.slots[3].is_empty() {
+            self.slots.swap(2, 3);
+        }
+        self.slots[2].is_empty()
+            && self.slots[3]
+                .table
+                .as_ref()
+                .is_none_or(|(key, _)| key.factor == 0)
+    }
+
     fn is_usual(&self) -> bool {
         let length = |slot: &Slot| {
             let texts = slot
@@ -152,8 +173,14 @@ impl<'p> Layout<'p> {
         Ok(())
     }
 
-    fn line<'a>(&mut self, draft: Draft<'a>, conditions: &mut Conditions<'a, '_>) -> Result<Line> {
+    fn line<'a>(
+        &mut self,
+        mut draft: Draft<'a>,
+        conditions: &mut Conditions<'a, '_>,
+    ) -> Result<Line> {
+        let is_narrow = draft.narrow().into();
         let mut line = Line {
+            is_narrow,
             head: self.strings.text(&draft.head)?,
             is_usual: draft.is_usual().into(),
             ..Line::default()

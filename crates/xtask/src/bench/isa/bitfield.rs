@@ -14,14 +14,17 @@ use crate::conformance::isa::corpus;
 use crate::llvm;
 
 /// Debian's libraries for each architecture, and whether the tables were tuned on them.
-const LIBRARIES: [(&str, &str); 3] = [
+const LIBRARIES: [(&str, &str); 4] = [
     ("libc.so.6", ""),
-    ("libm.so.6", ", not tuned on"),
+    ("libm.so.6", ""),
+    ("libasan.so.8", ", not tuned on"),
     ("libstdc++.so.6", ", not tuned on"),
 ];
 
 pub fn run() -> Result<()> {
     llvm::install(&[
+        "libasan8-arm64-cross",
+        "libasan8-riscv64-cross",
         "libc6-arm64-cross",
         "libstdc++6-arm64-cross",
         "libc6-riscv64-cross",
