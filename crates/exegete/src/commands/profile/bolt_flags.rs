@@ -30,6 +30,7 @@ fn as_switch(argument: clap::Arg) -> clap::Arg {
 /// Convert a perf recording, with the flags of perf2bolt
 #[derive(clap::Args)]
 #[command(args_override_self = true, mut_args(as_switch))]
+#[command(after_help = "Example:\n  exegete perf2bolt -p perf.data -o perf.fdata server")]
 pub struct Perf2boltOptions {
     executable: PathBuf,
     /// A recording; several are summed
@@ -127,6 +128,7 @@ pub fn perf2bolt(flags: Perf2boltOptions, stopwatch: &mut Stopwatch) -> Result<(
 
 /// Sum BOLT profiles, with the flags of merge-fdata
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  exegete merge-fdata a.fdata b.fdata -o sum.fdata")]
 pub struct MergeFdataOptions {
     /// The profiles, or directories of them
     #[arg(required = true, value_name = "FILE", value_delimiter = ',')]

@@ -11,6 +11,7 @@ use crate::stopwatch::Stopwatch;
 
 /// Turn perf recordings into a profile for llvm-bolt
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  exegete profile convert server perf.data -o server.fdata")]
 pub struct Options {
     #[command(flatten)]
     sources: Sources,

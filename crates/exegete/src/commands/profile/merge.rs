@@ -13,6 +13,7 @@ use crate::stopwatch::Stopwatch;
 
 /// Sum fdata profiles, or YAML profiles, of one build
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  exegete profile merge host-*.fdata -o fleet.fdata")]
 pub struct Options {
     /// The profiles, or directories of them
     #[arg(required = true, value_name = "FILE")]

@@ -23,6 +23,7 @@ const LISTED: usize = 8;
 
 /// Show a profile's hot functions, and how good the profile is
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  exegete profile report server perf.data --html heat.html")]
 pub struct Options {
     #[command(flatten)]
     sources: Sources,

@@ -44,7 +44,7 @@ pub fn run(llvm: &Llvm) -> Result<()> {
     race(
         "LLVM driver, basic samples",
         &driver,
-        &driver.timer_samples(4)?,
+        &driver.timer_samples(160)?,
         &["-ba"],
         50.0,
     )?;

@@ -67,7 +67,7 @@ pub fn run(llvm: &Llvm, full: bool) -> Result<()> {
             [&python, &pie, &arm, &static_arm].map(|program| suite.every_function(program)),
         );
         results.push(Program::llvm_driver(llvm).and_then(|driver| {
-            suite.basic(&driver, driver.timer_samples(4))?;
+            suite.basic(&driver, driver.timer_samples(160))?;
             suite.stacks(&driver).map(drop)
         }));
     }
