@@ -125,6 +125,23 @@ mod tests {
     }
 
     #[test]
+    fn every_command_has_a_summary_and_an_example() {
+        let mut commands: Vec<_> = Cli::command().get_subcommands().cloned().collect();
+        while let Some(command) = commands.pop() {
+            let examples = command
+                .get_after_help()
+                .map(ToString::to_string)
+                .unwrap_or_default();
+            assert!(
+                command.get_about().is_some() && examples.contains("  exegete "),
+                "{}",
+                command.get_name()
+            );
+            commands.extend(command.get_subcommands().cloned());
+        }
+    }
+
+    #[test]
     fn links_are_known_with_or_without_a_version() {
         assert_eq!(linked_tool("/bin/perf2bolt-22".as_ref()), Some("perf2bolt"));
         assert_eq!(linked_tool("llvm-tblgen".as_ref()), Some("llvm-tblgen"));

@@ -36,7 +36,7 @@ pub fn measure(results: &Results) -> Result<Vec<Mix<'_>>> {
         "the results have too few forms to mix"
     );
 
-    let mut random = fastrand::Rng::with_seed(5);
+    let mut random = fastrand::Rng::with_seed(2027);
     let draws = std::iter::repeat_with(|| {
         (0..INSTRUCTIONS)
             .map(|_| &pool[random.usize(..pool.len())])

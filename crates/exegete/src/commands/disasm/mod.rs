@@ -35,6 +35,9 @@ enum StyleName {
 #[command(group = clap::ArgGroup::new("code").required(true))]
 #[command(mut_arg("target", |arg| arg.help("The architecture [default: the ELF file's, or the host's]")))]
 #[command(mut_arg("cpu", |arg| arg.help("Decode only what this CPU has [default: every extension]")))]
+#[command(
+    after_help = "Examples:\n  exegete disasm ./server --symbol main\n  exegete disasm --hex '48 89 e5' --syntax intel"
+)]
 pub struct Options {
     /// An ELF file, or with --raw any file
     #[arg(group = "code")]

@@ -29,6 +29,9 @@ use crate::target::TargetOptions;
     mut_arg("profiles", |profiles| profiles.required(false)),
     mut_arg("cpu", |cpu| cpu.help("Take the costs from LLVM's model of this CPU, which may be `native`")),
 )]
+#[command(
+    after_help = "Examples:\n  exegete explain --asm 'imul %rbx, %rax; add %rcx, %rax'\n  exegete explain ./server perf.data --html hot.html"
+)]
 pub struct Options {
     #[command(flatten)]
     sources: Option<Sources>,

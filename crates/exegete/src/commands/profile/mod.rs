@@ -13,6 +13,7 @@ use crate::stopwatch::Stopwatch;
 
 /// Convert, merge and inspect perf recordings and BOLT profiles
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  exegete profile report ./server perf.data")]
 pub struct Options {
     #[command(subcommand)]
     command: Command,

@@ -20,6 +20,9 @@ use crate::stopwatch::Stopwatch;
 /// Takes llvm-tblgen's flags, with one dash or two.
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
+#[command(
+    after_help = "Examples:\n  exegete tblgen -I llvm/include -I llvm/lib/Target/X86 llvm/lib/Target/X86/X86.td --dump-json\n  exegete tblgen -I llvm/include toy.td --gen-rust-decoder -o toy.rs"
+)]
 pub struct Options {
     /// The .td file, or - for standard input
     #[arg(value_name = "FILE", default_value = "-")]
