@@ -1,8 +1,5 @@
 //! The patch for this machine, judged by a second sweep and by random mixes that it never saw.
 
-use std::fs::File;
-use std::io::BufWriter;
-
 use anyhow::{Context, Result, ensure};
 use exegete_cost::Scheduler;
 use exegete_isa::{Arch, Isa};
@@ -23,15 +20,12 @@ pub fn run(llvm: &Llvm, full: bool) -> Result<()> {
         Some(path) => sweep::read(path.as_ref())?,
         None => sweep::measure(&["--what=latency,throughput,uops,ports"])?,
     };
-    let folder = tempfile::tempdir()?;
-    let path = folder.path().join("results.json");
-    first.write_json(BufWriter::new(File::create(&path)?))?;
-    let pack = patch::patched_pack(llvm, &path, folder.path())?;
+    let pack = patch::patched_pack(llvm, &first)?;
     let cpu = &first.host.cpu;
     let before = super::scheduler(super::schedule(Arch::X86_64)?, cpu)?;
     let after = super::scheduler(Schedule::new(&pack).context("no pack")?, cpu)?;
 
-    let label = format!("patch for this {cpu}");
+    let label = format!("patch for this {cpu}, against a second sweep");
     let removal = patch::removes_disagreements(&label, &before, &after, &sweep::measure(&[])?);
     let mixes = mixes::measure(&first)?;
     let errors: Vec<_> = mixes

@@ -15,7 +15,7 @@ use exegete_model::sched::Schedule;
 use exegete_results::{Core, FORMAT, Host, Results};
 use fastrand::Rng;
 
-use super::planted::{add_noise, renumber_ports};
+use super::planted::{add_noise, plant, renumber_ports};
 use crate::llvm::Llvm;
 use crate::{process, workspace};
 
@@ -35,27 +35,46 @@ pub fn run(llvm: &Llvm, full: bool) -> Result<()> {
     for (cpu, hardware) in CASES.into_iter().take(if full { CASES.len() } else { 1 }) {
         let hardware = super::scheduler(schedule, hardware)?;
         let [first, second] =
-            [1, 2].map(|seed| simulate(cpu, &hardware, &mut Rng::with_seed(seed)));
-        let folder = tempfile::tempdir()?;
-        let results = folder.path().join("results.json");
-        first.write_json(std::io::BufWriter::new(File::create(&results)?))?;
-        let pack = patched_pack(llvm, &results, folder.path())?;
+            [1, 2].map(|seed| simulate(Arch::X86_64, cpu, &hardware, &mut Rng::with_seed(seed)));
+        let pack = patched_pack(llvm, &first)?;
         let after = super::scheduler(Schedule::new(&pack).context("no pack")?, cpu)?;
         let label = format!("patch for {cpu} from {}'s figures", hardware.cpu.name());
         removes_disagreements(&label, &super::scheduler(schedule, cpu)?, &after, &second)?;
     }
-    Ok(())
+    planted_errors_on_aarch64(llvm)
+}
+
+/// `neoverse-v2`'s own figures, with an error in the latency of every twentieth row.
+fn planted_errors_on_aarch64(llvm: &Llvm) -> Result<()> {
+    let (arch, cpu) = (Arch::AArch64, "neoverse-v2");
+    let before = super::scheduler(super::schedule(arch)?, cpu)?;
+    let mut results = simulate(arch, cpu, &before, &mut Rng::with_seed(1));
+    for row in results.rows.iter_mut().step_by(20) {
+        plant(row, Metric::Latency);
+    }
+    let pack = patched_pack(llvm, &results)?;
+    let after = super::scheduler(Schedule::new(&pack).context("no pack")?, cpu)?;
+    removes_disagreements(
+        "patch for neoverse-v2 from planted errors",
+        &before,
+        &after,
+        &results,
+    )
+}
+
+fn arch_of(results: &Results) -> Result<Arch> {
+    Arch::from_name(&results.host.target).context("the results name no known target")
 }
 
 /// Results for `cpu` with the figures of another model.
-pub fn simulate(cpu: &str, hardware: &Scheduler, random: &mut Rng) -> Results {
-    let mut rows = modelled::sweep(Isa::x86_64(), hardware);
+pub fn simulate(arch: Arch, cpu: &str, hardware: &Scheduler, random: &mut Rng) -> Results {
+    let mut rows = modelled::sweep(Isa::builtin(arch), hardware);
     renumber_ports(&mut rows, random);
     add_noise(&mut rows, random);
     Results {
         format: FORMAT,
         host: Host {
-            target: Arch::X86_64.name().to_owned(),
+            target: arch.name().to_owned(),
             cpu: cpu.to_owned(),
             ..Host::default()
         },
@@ -75,8 +94,9 @@ pub fn removes_disagreements(
     after: &Scheduler,
     fresh: &Results,
 ) -> Result<()> {
+    let isa = Isa::builtin(arch_of(fresh)?);
     let [before, after] = [before, after].map(|scheduler| {
-        let checks = Analysis::new(Isa::x86_64(), scheduler, &fresh.rows).checks;
+        let checks = Analysis::new(isa, scheduler, &fresh.rows).checks;
         Metric::ALL.map(|metric| Tally::of(&checks, metric).disagrees)
     });
     let removed =
@@ -90,17 +110,20 @@ pub fn removes_disagreements(
         )
     });
     println!(
-        "{label}: against a second sweep, {}; {removed:.1}% of latency and throughput disagreements removed",
+        "{label}: {}; {removed:.1}% of latency and throughput disagreements removed",
         counts.join(", ")
     );
     ensure!(removed >= 95.0, "under 95% were removed");
     Ok(())
 }
 
-/// Has the command patch a copy of the tree in `folder`, checks the outcome with llvm-tblgen, and lowers it.
-pub fn patched_pack(llvm: &Llvm, results: &Path, folder: &Path) -> Result<Vec<u8>> {
-    let (tree, diff) = (folder.join("tree"), folder.join("fix.diff"));
-    let records = exegete_lower::load_target(llvm.source(), Arch::X86_64, BTreeMap::new())?;
+/// Has the command patch a copy of the tree, checks the outcome with llvm-tblgen, and lowers it.
+pub fn patched_pack(llvm: &Llvm, results: &Results) -> Result<Vec<u8>> {
+    let (arch, folder) = (arch_of(results)?, tempfile::tempdir()?);
+    let [tree, diff, stored] =
+        ["tree", "fix.diff", "results.json"].map(|name| folder.path().join(name));
+    results.write_json(std::io::BufWriter::new(File::create(&stored)?))?;
+    let records = exegete_lower::load_target(llvm.source(), arch, BTreeMap::new())?;
     let mut files: Vec<PathBuf> = records
         .files()
         .iter()
@@ -114,14 +137,14 @@ pub fn patched_pack(llvm: &Llvm, results: &Path, folder: &Path) -> Result<Vec<u8
     process::stdout(
         workspace::exegete()?
             .arg("analyze")
-            .arg(results)
+            .arg(&stored)
             .arg("--llvm-src")
             .arg(&tree)
             .arg("--patch")
             .arg(&diff),
     )?;
     let (old, new) = rayon::join(
-        || subtarget(llvm, llvm.source()),
+        || subtarget(llvm, arch, llvm.source()),
         || {
             process::stdout(
                 Command::new("patch")
@@ -129,7 +152,7 @@ pub fn patched_pack(llvm: &Llvm, results: &Path, folder: &Path) -> Result<Vec<u8
                     .arg(&diff)
                     .current_dir(&tree),
             )?;
-            subtarget(llvm, &tree)
+            subtarget(llvm, arch, &tree)
         },
     );
     let (old, new) = (old?, new?);
@@ -138,12 +161,9 @@ pub fn patched_pack(llvm: &Llvm, results: &Path, folder: &Path) -> Result<Vec<u8
         (1..MOST_RESOURCE_USES).contains(&uses),
         "the table of resource uses has {uses} entries"
     );
-    let patched = exegete_lower::load_target(&tree, Arch::X86_64, BTreeMap::new())?;
+    let patched = exegete_lower::load_target(&tree, arch, BTreeMap::new())?;
     let pack = exegete_analysis::fix::verify(
-        &super::scheduler(
-            super::schedule(Arch::X86_64)?,
-            &Results::from_json(&fs::read_to_string(results)?)?.host.cpu,
-        )?,
+        &super::scheduler(super::schedule(arch)?, &results.host.cpu)?,
         &patched,
     )?;
     let (old, new) = (table(&old, "SubTypeKV[]"), table(&new, "SubTypeKV[]"));
@@ -161,12 +181,13 @@ pub fn patched_pack(llvm: &Llvm, results: &Path, folder: &Path) -> Result<Vec<u8
     Ok(pack)
 }
 
-fn subtarget(llvm: &Llvm, tree: &Path) -> Result<String> {
+fn subtarget(llvm: &Llvm, arch: Arch, tree: &Path) -> Result<String> {
+    let target = arch.llvm_target();
     let flags = [
         "-gen-subtarget",
         "-Illvm/include",
-        "-Illvm/lib/Target/X86",
-        "llvm/lib/Target/X86/X86.td",
+        &format!("-Illvm/lib/Target/{target}"),
+        &format!("llvm/lib/Target/{target}/{target}.td"),
     ];
     process::text(llvm.tool("llvm-tblgen").args(flags).current_dir(tree))
 }

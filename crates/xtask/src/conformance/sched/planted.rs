@@ -124,7 +124,7 @@ pub fn add_noise(rows: &mut [Row], random: &mut Rng) {
     }
 }
 
-fn plant(row: &mut Row, metric: Metric) {
+pub fn plant(row: &mut Row, metric: Metric) {
     let issue_cycles = row.uops.as_ref().map_or(0.0, |uops| uops.value / 2.0);
     let raise = |figure: Option<&mut Figure>, least: f64, step: f64| {
         figure

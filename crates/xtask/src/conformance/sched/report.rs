@@ -15,7 +15,12 @@ pub fn run(_: &Llvm, _full: bool) -> Result<()> {
     llvm::install(&["chromium"])?;
     let folder = tempfile::tempdir()?;
     let hardware = super::scheduler(super::schedule(Arch::X86_64)?, "icelake-server")?;
-    let results = super::patch::simulate("znver5", &hardware, &mut fastrand::Rng::with_seed(1));
+    let results = super::patch::simulate(
+        Arch::X86_64,
+        "znver5",
+        &hardware,
+        &mut fastrand::Rng::with_seed(1),
+    );
     results.write_json(std::io::BufWriter::new(File::create(
         folder.path().join("results.json"),
     )?))?;
