@@ -131,10 +131,8 @@ fn mistakes_are_reported_before_anything_is_measured() {
     );
 }
 
-#[test]
-fn an_interrupted_sweep_is_saved_and_resumed() {
-    let folder = tempfile::tempdir().unwrap();
-    let sweep = exegete(folder.path(), &["measure", "--jobs=1"])
+fn interrupt(folder: &Path, arguments: &[&str]) {
+    let sweep = exegete(folder, arguments)
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
@@ -151,7 +149,33 @@ fn an_interrupted_sweep_is_saved_and_resumed() {
             && String::from_utf8_lossy(&ended.stderr).contains("--resume"),
         "{ended:?}"
     );
+}
 
+#[test]
+fn an_interrupted_sweep_leaves_an_earlier_file_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    succeed(folder.path(), &["measure", "IMUL64rr", "-o", "kept.json"]);
+    let kept = folder.path().join("kept.json");
+    let earlier = read(&kept);
+    interrupt(folder.path(), &["measure", "--jobs=1", "-o", "kept.json"]);
+    assert_eq!(read(&kept).rows, earlier.rows);
+
+    let partial = folder
+        .path()
+        .join(format!("exegete-{}.json", earlier.host.cpu));
+    let mut results = read(&partial);
+    results.pending = vec!["XOR64rr".to_owned()];
+    results
+        .write_json(std::fs::File::create(&partial).unwrap())
+        .unwrap();
+    succeed(folder.path(), &["measure", "--resume", "-o", "kept.json"]);
+    assert_eq!(read(&kept).rows.pop().unwrap().opcode, "XOR64rr");
+}
+
+#[test]
+fn an_interrupted_sweep_is_saved_and_resumed() {
+    let folder = tempfile::tempdir().unwrap();
+    interrupt(folder.path(), &["measure", "--jobs=1"]);
     let path = std::fs::read_dir(folder.path())
         .unwrap()
         .next()

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Result, bail, ensure};
 use exegete_results::{Host, Results, Status};
@@ -21,6 +22,8 @@ pub struct Destination {
     json: Option<PathBuf>,
     /// The unfinished file that this run goes on from.
     resumed: Option<PathBuf>,
+    /// When the file that `-o` would replace was written, unless this run goes on from it.
+    replaces: Option<SystemTime>,
     paths: bool,
 }
 
@@ -38,7 +41,9 @@ impl Destination {
             .output
             .clone()
             .filter(|path| options.format() == Format::Json && is_file(path));
+        let old = options.output.as_ref().filter(|path| is_file(path));
         Ok(Self {
+            replaces: old.and_then(|path| modified(path)),
             asked,
             json,
             resumed: None,
@@ -46,11 +51,17 @@ impl Destination {
         })
     }
 
-    /// The results to go on from: those in `-o`, or else the newest unfinished ones in this folder.
+    /// The results to go on from: unfinished ones in `-o`, or else the newest unfinished ones in
+    /// this folder that are newer than `-o`, or else whatever `-o` holds.
     pub fn unfinished(&mut self, host: &Host) -> Result<Option<Results>> {
-        let found = match &self.json {
-            Some(path) if path.exists() => Some((path.clone(), rows::read(path)?)),
-            _ => newest_unfinished()?,
+        let given = self.json.as_ref().filter(|path| path.exists());
+        let found = match given.map(|path| rows::read(path).map(|results| (path.clone(), results)))
+        {
+            Some(Ok(given)) if !given.1.pending.is_empty() => Some(given),
+            given => newest_unfinished(self.replaces)?
+                .map(Ok)
+                .or(given)
+                .transpose()?,
         };
         let Some((path, earlier)) = found else {
             warn("there is no interrupted run here, so this one starts from the beginning");
@@ -72,11 +83,16 @@ impl Destination {
             path.display()
         );
         self.resumed = Some(path).filter(|path| self.json.as_ref() != Some(path));
+        self.replaces = self.replaces.filter(|_| self.resumed.is_some());
         Ok(Some(earlier))
     }
 
-    pub fn save(self, results: &Results) -> Result<()> {
+    pub fn save(mut self, results: &Results) -> Result<()> {
         let is_finished = results.pending.is_empty();
+        // Part of a run is no replacement for an earlier one.
+        if !is_finished && self.replaces.is_some() {
+            (self.asked, self.json) = (None, None);
+        }
         let needs_own_file =
             self.asked.is_none() || self.resumed.is_some() || (!is_finished && self.json.is_none());
         let own_file = needs_own_file
@@ -123,18 +139,18 @@ pub fn save_own_file(results: &Results, resumed: Option<PathBuf>) -> Result<Path
     }
 }
 
-fn newest_unfinished() -> Result<Option<(PathBuf, Results)>> {
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|file| file.modified()).ok()
+}
+
+fn newest_unfinished(since: Option<SystemTime>) -> Result<Option<(PathBuf, Results)>> {
     let is_ours = |name: &str| name.starts_with(PREFIX) && name.ends_with(".json");
     let entries = std::fs::read_dir(".")?
         .flatten()
         .filter(|entry| entry.file_name().to_str().is_some_and(is_ours));
     let mut files: Vec<_> = entries
-        .filter_map(|entry| {
-            Some((
-                entry.metadata().ok()?.modified().ok()?,
-                PathBuf::from(entry.file_name()),
-            ))
-        })
+        .map(|entry| (modified(&entry.path()), PathBuf::from(entry.file_name())))
+        .filter(|(time, _)| *time >= since)
         .collect();
     files.sort();
     let mut readable = files
