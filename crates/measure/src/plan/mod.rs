@@ -333,3 +333,28 @@ impl Planner {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_example_of_every_unsupported_opcode_encodes() {
+        let isa = Isa::x86_64();
+        let planner = Planner::new(isa, isa.cpu_named("x86-64").unwrap().features()).unwrap();
+        let is_unsupported = |&opcode: &Opcode<'static>| {
+            let refusal = planner.plan(opcode).err();
+            refusal.is_some_and(|refusal| refusal.status == Status::Unsupported)
+        };
+        let lacking: Vec<&str> = isa
+            .opcodes()
+            .filter(is_unsupported)
+            .filter(|&opcode| {
+                let example = planner.example(opcode);
+                example.is_none_or(|inst| isa.encode(&inst, &mut Vec::new()).is_err())
+            })
+            .map(Opcode::name)
+            .collect();
+        assert_eq!(lacking, [""; 0]);
+    }
+}

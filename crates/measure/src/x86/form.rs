@@ -30,6 +30,12 @@ impl X86 {
         opcode
             .implicit_defs()
             .for_each(|reg| self.add_implicit(&mut form, opcode, reg, true));
+        if opcode.x86()?.address_bits() == Some(32) {
+            form.slots
+                .iter_mut()
+                .filter(|slot| slot.input == Some("address"))
+                .for_each(|base| base.bytes = 4);
+        }
         if form.access.is_some() {
             let is_vector = form
                 .slots

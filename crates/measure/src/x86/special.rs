@@ -165,15 +165,7 @@ impl X86 {
         if matches!(mnemonic, "sgdt" | "sidt" | "sldt" | "smsw" | "str") {
             form.note = "the kernel emulates it if the CPU has UMIP";
         }
-        let address_bytes = if opcode.x86()?.address_bits() == Some(32) {
-            4
-        } else {
-            8
-        };
-        form.slots
-            .iter_mut()
-            .filter(|slot| slot.input == Some("address"))
-            .for_each(|base| base.bytes = address_bytes);
+
         Some(())
     }
 

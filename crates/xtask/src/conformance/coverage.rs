@@ -1,6 +1,7 @@
 //! A sweep of this machine covers all that it can run, and all that llvm-exegesis can.
 //!
-//! A busy machine makes figures noisy, so only `--full` counts `noisy` rows against the sweep.
+//! A busy machine makes figures noisy, and hosts differ in the features that they hide or alias. So only
+//! `--full` fails on `noisy` rows and on single opcodes; the shares must hold everywhere.
 
 use std::collections::BTreeMap;
 
@@ -23,8 +24,13 @@ const ALIASES: &[(&str, &str)] = &[
     ("CLFLUSHOPT", "clflush"),
 ];
 
-/// llvm-exegesis has no sandbox, so it also runs what leaves the process. We refuse to.
-const LEAVES_THE_SANDBOX: [&str; 2] = ["it enters the kernel", "it calls the hypervisor"];
+/// llvm-exegesis has no sandbox, so it also runs what leaves the process. It also emits opcodes of
+/// 32-bit mode, whose bytes run as another opcode: `arpl` as `movsxd`.
+const RIGHTLY_SKIPPED: [&str; 3] = [
+    "it enters the kernel",
+    "it calls the hypervisor",
+    "not valid in 64-bit mode",
+];
 
 pub fn run(llvm: &Llvm, full: bool) -> Result<()> {
     let isa = Isa::x86_64();
@@ -119,9 +125,9 @@ pub fn run(llvm: &Llvm, full: bool) -> Result<()> {
     missed
         .iter()
         .for_each(|row| println!("  {}: {}", row.opcode, row.note));
-    let is_excused = |row: &&Row| LEAVES_THE_SANDBOX.contains(&row.note.as_str());
+    let is_excused = |row: &&Row| RIGHTLY_SKIPPED.contains(&row.note.as_str());
     ensure!(
-        is_met && legal.is_empty() && missed.iter().all(is_excused),
+        is_met && (!full || legal.is_empty() && missed.iter().all(is_excused)),
         "the sweep has gaps"
     );
     Ok(())
