@@ -37,7 +37,7 @@ enum Task {
     },
     /// Judge this machine's measurements
     Accuracy {
-        /// The folder of published timings, as <cpu>.tsv
+        /// The folder of published timings, as `CPU.tsv`
         tables: PathBuf,
         /// Judge these results, with µops and ports, instead of a fresh sweep
         #[arg(long, value_name = "FILE")]

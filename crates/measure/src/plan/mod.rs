@@ -1,6 +1,6 @@
 //! From an opcode to the snippets that measure it. Planning is deterministic and runs no code.
 //!
-//! An [`Architecture`] describes an opcode as a [`Form`] and supplies helper instructions. The
+//! An `Architecture` describes an opcode as a `Form` and supplies helper instructions. The
 //! choice of chains and streams is the same for every architecture.
 
 mod bridge;
