@@ -139,10 +139,7 @@ pub(crate) fn fill(row: &mut Row, timed: &[Timed], isa: &Isa, syntax: Syntax) {
             }),
         }
     }
-    for note in notes(
-        row,
-        varies.unwrap_or("the order in which the core schedules it"),
-    ) {
+    for note in notes(row, varies.unwrap_or_default()) {
         annotate(row, &note);
     }
     if timed
@@ -181,7 +178,7 @@ fn figure<'a>(variants: &[&Timed<'a>], isa: &Isa, syntax: Syntax) -> (Figure, &'
     });
     let least = variants
         .iter()
-        .map(|timed| cycles(timed) - second_speed(timed))
+        .map(|timed| cycles(timed))
         .fold(f64::INFINITY, f64::min);
     let figure = Figure {
         noisy: variants
@@ -193,20 +190,6 @@ fn figure<'a>(variants: &[&Timed<'a>], isa: &Isa, syntax: Syntax) -> (Figure, &'
         ..slowest.estimate.into()
     };
     (figure, slowest.experiment)
-}
-
-/// How much faster the scheduler sometimes runs a chain. No other settled figure has such a spread.
-fn second_speed(timed: &Timed) -> f64 {
-    let Estimate {
-        cycles,
-        spread,
-        state,
-    } = timed.estimate;
-    if state == State::Settled && spread > (0.15 * cycles).max(0.3) {
-        spread
-    } else {
-        0.0
-    }
 }
 
 impl From<Estimate> for Figure {

@@ -12,7 +12,7 @@ const FAR_SLOWER: f64 = 1.25;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum State {
     Settled,
-    /// Many quiet visits disagree.
+    /// Many quiet visits disagree, or a chain has two speeds.
     Unstable,
     /// More visits may settle it.
     Open,
@@ -22,7 +22,6 @@ pub enum State {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Estimate {
     pub cycles: f64,
-    /// For a chain with two speeds, how much less the faster takes.
     pub spread: f64,
     pub state: State,
 }
@@ -52,13 +51,14 @@ impl Estimate {
         {
             let (fast, slow) = typical
                 .split_at(typical.partition_point(|&cycles| cycles < FAR_SLOWER * cluster[0]));
-            // A chain that the scheduler only sometimes runs far faster cannot be relied on to.
+            // A chain cannot beat its latency, so a slower speed is congestion. Where that is common,
+            // it may have touched the fastest runs too.
             if !is_chain || fast.len() >= 3 * slow.len() {
                 return Self::of(cluster, State::Settled);
             } else if slow.len() >= 3 * fast.len() || calm.len() >= ENOUGH_VISITS {
                 return Self {
-                    spread: slow[0] - cluster[0],
-                    ..Self::of(slow, State::Settled)
+                    spread: slow[slow.len() / 2] - cluster[0],
+                    ..Self::of(cluster, State::Unstable)
                 };
             }
         }
@@ -158,7 +158,7 @@ mod tests {
     }
 
     #[test]
-    fn code_with_two_speeds_gives_its_best_throughput_and_its_usual_latency() {
+    fn code_with_two_speeds_gives_its_best_throughput_and_no_settled_latency() {
         let visit = Visit {
             cycles: 2.0,
             fastest: 2.0,
@@ -170,7 +170,11 @@ mod tests {
             Estimate::new(&[visit; 2], Quiet(0.25), true).state,
             State::Open
         );
-        assert_eq!(Estimate::new(&[visit; 5], Quiet(0.25), true).cycles, 4.5);
+        let chain = Estimate::new(&[visit; 5], Quiet(0.25), true);
+        assert_eq!(
+            (chain.state, chain.cycles, chain.spread),
+            (State::Unstable, 2.0, 2.5)
+        );
         assert_eq!(Estimate::new(&[visit; 5], Quiet(0.25), false).cycles, 2.0);
     }
 
