@@ -63,14 +63,17 @@ impl<'a> Decoder<'a> {
 
     /// Decodes as LLVM does, which takes a leading `lock` for an instruction of its own.
     #[inline]
-    pub(super) fn decode(&self, bytes: &[u8]) -> Option<(Inst, u8)> {
+    pub(super) fn decode_into(&self, bytes: &[u8], inst: &mut Inst) -> Option<u8> {
         if self.is_x86() && bytes.first() == Some(&X86_LOCK) {
-            return Some((Inst::new(self.isa.opcode_named("LOCK_PREFIX")?), 1));
+            *inst = Inst::new(self.isa.opcode_named("LOCK_PREFIX")?);
+            return Some(1);
         }
-        self.isa
-            .decode(bytes)
-            .ok()
-            .map(|inst| (inst, inst.size() as u8))
+        Some(self.isa.decoder().decode_into(bytes, inst).ok()? as u8)
+    }
+
+    pub(super) fn decode(&self, bytes: &[u8]) -> Option<(Inst, u8)> {
+        let mut inst = Inst::default();
+        self.decode_into(bytes, &mut inst).map(|size| (inst, size))
     }
 
     pub(super) fn decode_at(&self, address: u64) -> Option<Inst> {
@@ -149,10 +152,10 @@ impl<'a> Decoder<'a> {
         let islands = islands
             .iter()
             .map(|island| offset(island.start)..offset(island.end));
-        let mut at = 0;
+        let (mut at, mut inst) = (0, Inst::default());
         for island in islands.chain(std::iter::once(code.len()..code.len())) {
             while at < island.start {
-                let Some((inst, size)) = self.decode(&code[at..]) else {
+                let Some(size) = self.decode_into(&code[at..], &mut inst) else {
                     return code[at..island.start].iter().all(|&byte| byte == 0);
                 };
                 let role = self.role(&inst);

@@ -70,6 +70,7 @@ impl Graphs<'_> {
         let code = self.binary.code(id);
         let (mut names, mut exact, mut mnemonics) = (Vec::new(), Vec::new(), Vec::new());
         let mut own = Vec::with_capacity(graph.blocks.len());
+        let mut inst = Inst::default();
         for block in 0..graph.blocks.len() {
             exact.clear();
             mnemonics.clear();
@@ -79,9 +80,11 @@ impl Graphs<'_> {
                 .filter(|i| i.role != Role::Jump)
             {
                 let opcode = canonical_opcode(decoder, instruction);
-                names.extend_from_slice(opcode.name().as_bytes());
-                exact.extend_from_slice(opcode.name().as_bytes());
-                if let Some((inst, _)) = decoder.decode(&code[instruction.offset as usize..]) {
+                let name = opcode.name().as_bytes();
+                names.extend_from_slice(name);
+                exact.extend_from_slice(name);
+                let bytes = &code[instruction.offset as usize..];
+                if decoder.decode_into(bytes, &mut inst).is_some() {
                     self.push_operands(decoder, (id, graph, block), instruction, &inst, &mut exact);
                 }
                 match instruction.role {
@@ -90,6 +93,7 @@ impl Graphs<'_> {
                     _ => mnemonics.push(opcode.asm_start()),
                 }
             }
+            mnemonics.dedup();
             mnemonics.sort_unstable_by(|a, b| letters(a).cmp(letters(b)));
             mnemonics.dedup_by(|a, b| letters(a).eq(letters(b)));
             let exact_hash = xxh3_64(&exact);
