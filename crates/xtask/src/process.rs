@@ -1,4 +1,4 @@
-//! Running other programs, for their output or for their cost.
+//! Running other programs for their output, and programs or calls for their cost.
 
 use std::io::{Read, Seek};
 use std::process::{Command, Stdio};
@@ -25,7 +25,7 @@ pub fn text(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8_lossy(&stdout(command)?).into_owned())
 }
 
-/// What one run of a program took.
+/// What one run of a program, or one call, took.
 #[derive(Clone, Copy, Debug)]
 pub struct Cost {
     pub seconds: f64,
@@ -34,14 +34,46 @@ pub struct Cost {
 
 /// The cost of the fastest of `runs` runs of `command`, which must succeed. Output is discarded.
 pub fn cost(command: &mut Command, runs: usize) -> Result<Cost> {
-    let mut best = run_once(command)?;
+    fastest(runs, || run_once(command))
+}
+
+/// The cost of the fastest of `runs` calls. Its memory is what the call adds to this process.
+#[allow(dead_code)]
+pub fn cost_of<T>(runs: usize, mut call: impl FnMut() -> Result<T>) -> Result<Cost> {
+    fastest(runs, || {
+        reset_peak()?;
+        let (before, start) = (peak_megabytes()?, Instant::now());
+        let _result = std::hint::black_box(call()?);
+        Ok(Cost {
+            seconds: start.elapsed().as_secs_f64(),
+            peak_megabytes: peak_megabytes()? - before,
+        })
+    })
+}
+
+fn fastest(runs: usize, mut run: impl FnMut() -> Result<Cost>) -> Result<Cost> {
+    let mut best = run()?;
     for _ in 1..runs {
-        let next = run_once(command)?;
+        let next = run()?;
         if next.seconds < best.seconds {
             best = next;
         }
     }
     Ok(best)
+}
+
+/// Brings this process's peak memory down to what is in use.
+fn reset_peak() -> Result<()> {
+    // SAFETY: it takes no pointer, and only gives free pages back to the kernel.
+    unsafe { libc::malloc_trim(0) };
+    Ok(std::fs::write("/proc/self/clear_refs", "5")?)
+}
+
+fn peak_megabytes() -> Result<f64> {
+    let status = std::fs::read_to_string("/proc/self/status")?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+    let kilobytes = line.context("the kernel reports no peak memory")?;
+    Ok(kilobytes.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
 }
 
 fn run_once(command: &mut Command) -> Result<Cost> {
@@ -50,8 +82,8 @@ fn run_once(command: &mut Command) -> Result<Cost> {
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(errors.try_clone()?);
-    // A child inherits its parent's peak memory, so bring ours down to what is in use.
-    std::fs::write("/proc/self/clear_refs", "5")?;
+    // A child inherits its parent's peak memory.
+    reset_peak()?;
     let start = Instant::now();
     let child = command
         .spawn()

@@ -28,7 +28,7 @@ fn report(case: &str, unit: &str, ours: f64, peer: f64, target: f64) {
     let ratio = peer / ours;
     let verdict = if ratio >= target { "met" } else { "MISSED" };
     println!(
-        "{case:<52} {ours:>9.3} against {peer:>9.3} {unit:<3} {ratio:>7.1}x  target {target}x {verdict}"
+        "{case:<52} {ours:>9.4} against {peer:>9.4} {unit:<3} {ratio:>7.1}x  target {target}x {verdict}"
     );
 }
 
@@ -40,5 +40,27 @@ fn report_cost(case: &str, ours: Cost, peer: Cost, target: f64) {
         "{:<52} {ours:>9.0} against {peer:>9.0} MB  {:>7.1}x",
         "  peak memory",
         peer / ours
+    );
+}
+
+/// Prints the cost of what has no peer.
+#[allow(dead_code)]
+fn report_alone(case: &str, ours: Cost) {
+    println!(
+        "{case:<52} {:>9.4} s, {:.0} MB",
+        ours.seconds, ours.peak_megabytes
+    );
+}
+
+/// Prints what ten times the input costs, beside the usual input.
+#[allow(dead_code)]
+fn report_growth(case: &str, usual: Cost, tenfold: Cost) {
+    println!(
+        "{:<52} {:>9.4} s, {:.0} MB: {:.1}x the time, {:.1}x the memory",
+        format!("{case}, tenfold"),
+        tenfold.seconds,
+        tenfold.peak_megabytes,
+        tenfold.seconds / usual.seconds,
+        tenfold.peak_megabytes / usual.peak_megabytes.max(1.0)
     );
 }
