@@ -1,12 +1,18 @@
-//! The storage of a scheduling pack: lists of 32-bit words, each distinct list stored once.
+//! The storage of a scheduling pack: entries of 32-bit words, each distinct entry stored once.
 //!
-//! A pack is [`MAGIC`], the address of the root list, and then lists. A list is its length and
-//! its words; a string is its length in bytes and its padded bytes. Address 0 is the empty list.
+//! A pack is [`MAGIC`], the four bytes of its root's address, and then entries. An address is an
+//! offset in bytes, and address 0 reads as an empty entry of any kind. Numbers are LEB128.
+//!
+//! | entry | its first number | then |
+//! |---|---|---|
+//! | node | its count of fields | a number for each |
+//! | list | its length times 4, plus the bytes of a word less 1 | little-endian words of that width |
+//! | string | its length | its bytes |
 
 use std::collections::HashMap;
 use std::marker::PhantomData;
 
-const MAGIC: [u8; 8] = *b"\0\0\0\0SCH1";
+const MAGIC: [u8; 8] = *b"\0\0\0\0SCH2";
 
 /// Builds a pack from the leaves up.
 pub struct Pool {
@@ -18,7 +24,7 @@ impl Default for Pool {
     fn default() -> Self {
         Self {
             bytes: [&MAGIC[..], &[0; 4]].concat(),
-            addresses: HashMap::from([(vec![0; 4], 0)]),
+            addresses: HashMap::from([(vec![0], 0)]),
         }
     }
 }
@@ -26,13 +32,16 @@ impl Default for Pool {
 impl Pool {
     /// The address of a list of these words.
     pub fn list(&mut self, words: &[u32]) -> u32 {
-        self.intern(words.len(), words.iter().flat_map(|w| w.to_le_bytes()))
+        let largest = words.iter().copied().fold(1, u32::max);
+        let width = largest.ilog2() as usize / 8 + 1;
+        let bytes = |word: &u32| word.to_le_bytes().into_iter().take(width);
+        self.intern(words.len() * 4 + width - 1, words.iter().flat_map(bytes))
     }
 
     /// The address of a node. Zeros at its end are left out, since they read back all the same.
     pub(super) fn fields(&mut self, words: &[u32]) -> u32 {
         let last = words.iter().rposition(|&word| word != 0).unwrap_or(0);
-        self.list(&words[..=last])
+        self.intern(last + 1, words[..=last].iter().copied().flat_map(leb128))
     }
 
     /// The address of this string.
@@ -40,12 +49,10 @@ impl Pool {
         self.intern(text.len(), text.bytes())
     }
 
-    fn intern(&mut self, length: usize, content: impl Iterator<Item = u8>) -> u32 {
-        let mut entry = (length as u32).to_le_bytes().to_vec();
-        entry.extend(content);
-        entry.resize(entry.len().next_multiple_of(4), 0);
+    fn intern(&mut self, header: usize, content: impl Iterator<Item = u8>) -> u32 {
+        let entry = leb128(header as u32).chain(content).collect();
         *self.addresses.entry(entry).or_insert_with_key(|entry| {
-            let address = self.bytes.len() / 4;
+            let address = self.bytes.len();
             self.bytes.extend(entry);
             address as u32
         })
@@ -53,12 +60,31 @@ impl Pool {
 
     /// The finished pack.
     pub fn finish(mut self, root: u32) -> Vec<u8> {
-        self.bytes[8..12].copy_from_slice(&root.to_le_bytes());
+        self.bytes[MAGIC.len()..][..4].copy_from_slice(&root.to_le_bytes());
         self.bytes
     }
 }
 
-/// A list in a pack. Reading past its end gives 0.
+fn leb128(number: u32) -> impl Iterator<Item = u8> {
+    let rests = std::iter::successors(Some(number), |rest| (*rest > 0x7f).then_some(rest >> 7));
+    rests.map(|rest| rest as u8 & 0x7f | u8::from(rest > 0x7f) << 7)
+}
+
+/// Takes a number from the start of `bytes`.
+#[inline]
+fn take_number(bytes: &mut &[u8]) -> u32 {
+    let (mut number, mut shift) = (0, 0);
+    while let Some(&byte) = bytes.split_off_first() {
+        number |= u32::from(byte & 0x7f).wrapping_shl(shift);
+        if byte < 0x80 {
+            break;
+        }
+        shift = shift.wrapping_add(7);
+    }
+    number
+}
+
+/// An entry of a pack. What lies past its end, or past the pack's, reads as 0.
 #[derive(Clone, Copy)]
 pub struct Node<'a> {
     pack: &'a [u8],
@@ -67,8 +93,8 @@ pub struct Node<'a> {
 
 impl<'a> Node<'a> {
     pub(super) fn root(pack: &'a [u8]) -> Option<Self> {
-        let start = Node { pack, address: 0 };
-        pack.starts_with(&MAGIC).then(|| start.child(start.word(2)))
+        let address = u32::from_le_bytes(*pack.strip_prefix(&MAGIC)?.first_chunk()?);
+        Some(Self { pack, address })
     }
 
     pub(super) fn address(self) -> u32 {
@@ -79,26 +105,23 @@ impl<'a> Node<'a> {
         Self { address, ..self }
     }
 
+    /// Its first number, and all the bytes after that.
     #[inline]
-    fn word(self, offset: usize) -> u32 {
-        let words = self.pack.as_chunks().0;
-        let word = words.get(self.address as usize + offset);
-        word.map_or(0, |word| u32::from_le_bytes(*word))
+    fn open(self) -> (usize, &'a [u8]) {
+        let mut rest = self.pack.get(self.address as usize..).unwrap_or_default();
+        (take_number(&mut rest) as usize, rest)
     }
 
     #[inline]
-    fn len(self) -> usize {
-        self.word(0) as usize
-    }
-
-    #[inline]
-    pub(super) fn get<T: Stored<'a>>(self, index: usize) -> T {
-        let inside = index < self.len();
-        T::read(self, if inside { self.word(1 + index) } else { 0 })
+    pub(super) fn field<T: Stored<'a>>(self, index: usize) -> T {
+        let (count, mut rest) = self.open();
+        let numbers = (0..=index).map(|_| take_number(&mut rest));
+        let word = (index < count).then(|| numbers.fold(0, |_, number| number));
+        T::read(self, word.unwrap_or(0))
     }
 }
 
-/// What one word of a list can stand for.
+/// What one word can stand for.
 pub trait Stored<'a> {
     #[doc(hidden)]
     fn read(parent: Node<'a>, word: u32) -> Self;
@@ -124,9 +147,8 @@ impl Stored<'_> for bool {
 
 impl<'a> Stored<'a> for &'a str {
     fn read(parent: Node<'a>, word: u32) -> Self {
-        let start = (word as usize + 1) * 4;
-        let bytes = parent.pack.get(start..start + parent.child(word).len());
-        bytes.and_then(|b| str::from_utf8(b).ok()).unwrap_or("")
+        let (length, rest) = parent.child(word).open();
+        str::from_utf8(rest.get(..length).unwrap_or_default()).unwrap_or_default()
     }
 }
 
@@ -148,7 +170,7 @@ impl<'a, T> Stored<'a> for List<'a, T> {
 
 impl<'a, T: Stored<'a> + Copy> List<'a, T> {
     pub fn len(self) -> usize {
-        self.0.len()
+        self.0.open().0 / 4
     }
 
     pub fn is_empty(self) -> bool {
@@ -156,15 +178,29 @@ impl<'a, T: Stored<'a> + Copy> List<'a, T> {
     }
 
     pub fn get(self, index: usize) -> Option<T> {
-        (index < self.len()).then(|| self.0.get(index))
+        self.words().nth(index).map(|word| self.item(word))
     }
 
     pub fn iter(self) -> impl ExactSizeIterator<Item = T> + Clone + use<'a, T> {
-        (0..self.len()).map(move |index| self.0.get(index))
+        self.words().map(move |word| self.item(word))
+    }
+
+    #[inline]
+    fn words(self) -> std::slice::ChunksExact<'a, u8> {
+        let (header, rest) = self.0.open();
+        let (length, width) = (header / 4, header % 4 + 1);
+        let words = rest.get(..length * width).unwrap_or_default();
+        words.chunks_exact(width)
+    }
+
+    #[inline]
+    fn item(self, word: &[u8]) -> T {
+        let word = (word.iter()).rfold(0, |high, &byte| high << 8 | u32::from(byte));
+        T::read(self.0, word)
     }
 }
 
-/// Declares a view of a list with fixed fields, and the struct that writes one.
+/// Declares a view of a node, and the struct that writes one.
 macro_rules! node {
     ($(#[$doc:meta])* $view:ident, $writer:ident {
         $($(#[$field_doc:meta])* $field:ident: $type:ty,)*
@@ -195,7 +231,7 @@ macro_rules! node {
                 $($(#[$field_doc])*
                 #[inline]
                 pub fn $field(self) -> $type {
-                    self.0.get(Index::$field as usize)
+                    self.0.field(Index::$field as usize)
                 })*
             }
         };
@@ -255,12 +291,28 @@ mod tests {
         let mut pool = Pool::default();
         let (name, numbers) = (pool.text("Port0"), pool.list(&[7, 8]));
         assert_eq!((pool.list(&[7, 8]), pool.list(&[])), (numbers, 0));
-        let root = pool.list(&[name, numbers]);
+        let root = pool.fields(&[name, numbers]);
         let bytes = pool.finish(root);
         let root = Node::root(&bytes).unwrap();
-        assert_eq!(root.get::<&str>(0), "Port0");
-        assert_eq!(Vec::from_iter(root.get::<List<u32>>(1).iter()), [7, 8]);
-        assert_eq!(root.get::<Option<&str>>(2), None);
+        assert_eq!(root.field::<&str>(0), "Port0");
+        assert_eq!(Vec::from_iter(root.field::<List<u32>>(1).iter()), [7, 8]);
+        assert_eq!(root.field::<Option<&str>>(2), None);
         assert!(Node::root(b"not a pack").is_none());
+    }
+
+    #[test]
+    fn words_of_every_width_read_back() {
+        let words = Vec::from_iter((0..32).flat_map(|bit| [u32::MAX >> (31 - bit), 1 << bit]));
+        let mut pool = Pool::default();
+        let lists = Vec::from_iter((0..=words.len()).map(|length| pool.list(&words[..length])));
+        let root = pool.fields(&words);
+        let bytes = pool.finish(root);
+        let root = Node::root(&bytes).unwrap();
+        for (index, &word) in words.iter().enumerate() {
+            assert_eq!(root.field::<u32>(index), word);
+            let list = List::<u32>::read(root, lists[index + 1]);
+            assert_eq!(Vec::from_iter(list.iter()), words[..=index]);
+            assert_eq!((list.get(index), list.get(index + 1)), (Some(word), None));
+        }
     }
 }
