@@ -3,6 +3,10 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// The error itself cannot say so: writers wrap it, and a worker's socket gives the same one.
+static PIPE_IS_CLOSED: AtomicBool = AtomicBool::new(false);
 
 /// A mistake in the command line that clap cannot see. The exit status is 2.
 #[derive(Debug, thiserror::Error)]
@@ -23,26 +27,27 @@ pub fn warn(message: impl Display) {
     tell(format_args!("warning: {message}"));
 }
 
+/// The reader of an output has left, so the failure that follows ends the command quietly.
+pub fn note_closed_pipe() {
+    PIPE_IS_CLOSED.store(true, Relaxed);
+}
+
 /// Prints `error` and chooses the exit status.
 pub fn report(error: &anyhow::Error) -> ExitCode {
     if let Some(usage) = error.downcast_ref::<clap::Error>() {
-        let _ = usage.print();
-        return ExitCode::from(if usage.use_stderr() { 2 } else { 0 });
+        return match usage.print() {
+            _ if usage.use_stderr() => ExitCode::from(2),
+            Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+                report(&anyhow::Error::new(cause).context("cannot write standard output"))
+            }
+            _ => ExitCode::SUCCESS,
+        };
     }
-    if error.chain().any(is_closed_pipe) {
+    if PIPE_IS_CLOSED.load(Relaxed) {
         return ExitCode::SUCCESS;
     }
     if !error.is::<Reported>() {
         tell(format_args!("error: {error:#}"));
     }
     ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
-}
-
-fn is_closed_pipe(cause: &(dyn std::error::Error + 'static)) -> bool {
-    let kind = if let Some(error) = cause.downcast_ref::<serde_json::Error>() {
-        error.io_error_kind()
-    } else {
-        cause.downcast_ref::<io::Error>().map(io::Error::kind)
-    };
-    kind == Some(io::ErrorKind::BrokenPipe)
 }

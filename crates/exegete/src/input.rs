@@ -4,7 +4,7 @@ use std::io::Read;
 use std::ops::Deref;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 /// The whole content of an input.
 pub enum Bytes {
@@ -55,8 +55,30 @@ pub fn bytes(path: &Path) -> Result<Bytes> {
 
 /// Reads UTF-8 text, without its byte-order mark.
 pub fn text(path: &Path) -> Result<String> {
-    let bytes = bytes(path)?;
-    let text =
-        str::from_utf8(&bytes).with_context(|| format!("{} is not UTF-8 text", name(path)))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    Ok(as_text(&bytes(path)?, path)?.to_owned())
+}
+
+/// Like [`text`], for the `bytes` that were read from `path`.
+pub fn as_text<'a>(bytes: &'a [u8], path: &Path) -> Result<&'a str> {
+    match str::from_utf8(bytes) {
+        Ok(text) => Ok(text.trim_start_matches('\u{feff}')),
+        Err(_) if matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) => {
+            bail!("{} is UTF-16\n  help: save it as UTF-8", name(path))
+        }
+        Err(cause) => {
+            let before = &bytes[..cause.valid_up_to()];
+            let line = before.split(|&byte| byte == b'\n').count();
+            bail!("{} is not UTF-8 text, at line {line}", name(path))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn text_in_another_encoding_is_refused_with_its_cause() {
+        let refusal = |bytes| super::as_text(bytes, "a".as_ref()).unwrap_err().to_string();
+        assert_eq!(refusal(b"ok\ncaf\xe9"), "a is not UTF-8 text, at line 2");
+        assert!(refusal(b"\xff\xfeo\0k\0").starts_with("a is UTF-16"));
+    }
 }

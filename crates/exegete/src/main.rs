@@ -1,8 +1,10 @@
 //! The `exegete` command: flags, progress and presentation over the library crates.
 
 mod commands;
+mod draft;
 mod failure;
 mod input;
+mod limits;
 mod llvm_flags;
 mod output;
 mod patterns;

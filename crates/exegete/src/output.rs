@@ -1,13 +1,15 @@
 //! Where results go: standard output, or a file that is written whole or not at all.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use tempfile::TempPath;
+use anyhow::{Context, Result, bail};
+
+use crate::draft::Draft;
+use crate::failure;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -47,7 +49,7 @@ impl OutputOptions {
 pub struct Output {
     writer: BufWriter<File>,
     name: String,
-    rename: Option<(TempPath, PathBuf)>,
+    draft: Option<Draft>,
 }
 
 impl Output {
@@ -55,73 +57,81 @@ impl Output {
     pub fn open(path: Option<&Path>) -> Result<Self> {
         let path = path.filter(|path| *path != Path::new("-"));
         let name = path.map_or("standard output".into(), |path| path.display().to_string());
-        let (file, rename) = create(path).with_context(|| format!("cannot write {name}"))?;
+        let opened = match path {
+            Some(path) => Draft::open(path),
+            None => (io::stdout().as_fd().try_clone_to_owned()).map(|copy| (copy.into(), None)),
+        };
+        let (file, draft) = opened.with_context(|| format!("cannot write {name}"))?;
         Ok(Self {
             writer: BufWriter::with_capacity(1 << 16, file),
             name,
-            rename,
+            draft,
         })
+    }
+
+    /// An output that is written only if a flag names it.
+    pub fn open_if(path: Option<&Path>) -> Result<Option<Self>> {
+        path.map(|path| Self::open(Some(path))).transpose()
     }
 
     pub fn commit(mut self) -> Result<()> {
         self.flush()?;
-        if let Some((temporary, path)) = self.rename {
-            let renamed = temporary.persist(path).map_err(io::Error::from);
-            renamed.with_context(|| format!("cannot write {}", self.name))?;
-        }
-        Ok(())
+        let Some(draft) = self.draft else {
+            return Ok(());
+        };
+        let replaced = draft.replace(self.writer.get_ref());
+        replaced.with_context(|| format!("cannot write {}", self.name))
     }
 
     /// Commits under the first of `name(1)`, `name(2)` and so on that no file has, in the folder
     /// of the path that was opened.
     pub fn commit_as_new(mut self, name: impl Fn(u32) -> PathBuf) -> Result<PathBuf> {
         self.flush()?;
-        let (mut temporary, _) = self.rename.context("the output is not a file")?;
-        let mut number = 1;
-        loop {
-            let path = name(number);
-            match temporary.persist_noclobber(&path) {
-                Ok(()) => return Ok(path),
-                Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => {
-                    temporary = taken.path
-                }
-                Err(failure) => {
-                    return Err(failure.error)
-                        .with_context(|| format!("cannot write {}", path.display()));
-                }
-            }
-            number += 1;
-        }
+        let draft = self.draft.context("the output is not a file")?;
+        let named = draft.name_anew(self.writer.get_ref(), (1..).map(name));
+        named.with_context(|| format!("cannot write {}", self.name))
     }
 
+    #[cold]
     fn named(&self, error: io::Error) -> io::Error {
+        if error.kind() == io::ErrorKind::BrokenPipe {
+            failure::note_closed_pipe();
+        }
         io::Error::new(error.kind(), format!("cannot write {}: {error}", self.name))
     }
 }
 
-fn create(path: Option<&Path>) -> io::Result<(File, Option<(TempPath, PathBuf)>)> {
-    let Some(path) = path else {
-        return Ok((io::stdout().as_fd().try_clone_to_owned()?.into(), None));
+/// Refuses to write over an input, which one misplaced `-o` would do, or to write one file twice.
+pub fn ensure_apart(
+    outputs: impl IntoIterator<Item = impl AsRef<Path>>,
+    inputs: impl IntoIterator<Item = impl AsRef<Path>>,
+) -> Result<()> {
+    let is_named = |path: &Path| path != Path::new("-");
+    let identity = |path: &Path| {
+        let file = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+        is_named(path).then(|| (file.dev(), file.ino()))
     };
-    let (path, permissions) = match fs::metadata(path) {
-        // Devices and pipes cannot be replaced, and a directory fails here with its own error.
-        Ok(old) if !old.is_file() => return Ok((File::options().write(true).open(path)?, None)),
-        Ok(old) => {
-            // A rename would replace a file that the user may not write.
-            File::options().write(true).open(path)?;
-            (fs::canonicalize(path)?, old.permissions())
+    let mut written = Vec::new();
+    for output in outputs {
+        let path = output.as_ref();
+        let file = identity(path);
+        if file.is_none() && (path.exists() || !is_named(path)) {
+            continue;
         }
-        Err(_) => (std::path::absolute(path)?, Permissions::from_mode(0o666)),
-    };
-    let folder = path.parent().unwrap_or(&path);
-    // Checked first, because the next error would name the temporary file.
-    rustix::fs::access(folder, rustix::fs::Access::WRITE_OK)?;
-    let (file, temporary) = tempfile::Builder::new()
-        .prefix(".exegete-")
-        .permissions(permissions)
-        .tempfile_in(folder)?
-        .into_parts();
-    Ok((file, Some((temporary, path))))
+        let place = std::path::absolute(path).ok();
+        if (written.iter()).any(|(other, at)| *at == place || file.is_some() && *other == file) {
+            bail!("two outputs would be written to {}", path.display());
+        }
+        written.push((file, place));
+    }
+    for input in inputs {
+        let file = identity(input.as_ref());
+        if file.is_some() && written.iter().any(|(other, _)| *other == file) {
+            let input = input.as_ref().display();
+            bail!("the output would replace the input {input}");
+        }
+    }
+    Ok(())
 }
 
 impl Write for Output {
@@ -153,9 +163,10 @@ mod tests {
 
         let mut abandoned = Output::open(Some(&path)).unwrap();
         abandoned.write_all(b"half").unwrap();
+        abandoned.flush().unwrap();
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
         drop(abandoned);
         assert_eq!(fs::read_to_string(&path).unwrap(), "old");
-        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
 
         let mut output = Output::open(Some(&path)).unwrap();
         output.write_all(b"new").unwrap();

@@ -2,6 +2,8 @@
 
 use anyhow::Result;
 use exegete_isa::{Isa, Opcode};
+use rustc_hash::FxHashMap;
+use wildmatch::WildMatch;
 
 use crate::failure::Usage;
 use crate::suggest;
@@ -23,6 +25,10 @@ pub fn select<T>(
     if patterns.is_empty() {
         return Ok(items);
     }
+    let mut by_opcode: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
+    for (index, item) in items.iter().enumerate() {
+        by_opcode.entry(names(item).0).or_default().push(index);
+    }
     let mut order = Vec::new();
     for pattern in patterns
         .iter()
@@ -30,13 +36,20 @@ pub fn select<T>(
         .map(str::trim)
     {
         // `ADD` could be a mnemonic too, but spelt exactly as an opcode it means just that one.
-        let is_opcode = items.iter().any(|item| names(item).0 == pattern);
-        let chooses = |item: &T| match names(item) {
-            (opcode, _) if is_opcode => opcode == pattern,
-            (opcode, mnemonic) => matches(pattern, opcode) || is_mnemonic(pattern, mnemonic),
+        if let Some(exact) = by_opcode.get(pattern) {
+            order.extend(exact);
+            continue;
+        }
+        let glob = (pattern.contains(['*', '?'])).then(|| WildMatch::new_case_insensitive(pattern));
+        let matches = |name: &str| match &glob {
+            Some(glob) => glob.matches(name),
+            None => !name.is_empty() && pattern.eq_ignore_ascii_case(name),
+        };
+        let chooses = |(opcode, mnemonic): (&str, &str)| {
+            matches(opcode) || matches(mnemonic) || names_a_condition(pattern, mnemonic)
         };
         let before = order.len();
-        order.extend((0..items.len()).filter(|&index| chooses(&items[index])));
+        order.extend((0..items.len()).filter(|&index| chooses(names(&items[index]))));
         if order.len() == before {
             let help = suggest::help(
                 pattern,
@@ -53,7 +66,7 @@ pub fn select<T>(
 }
 
 /// Where a condition is an operand, as in `cmovcc`, the bare stem and `cmovne` match too.
-fn is_mnemonic(pattern: &str, mnemonic: &str) -> bool {
+fn names_a_condition(pattern: &str, mnemonic: &str) -> bool {
     const CONDITIONS: &str =
         " o no b c nae ae nb nc e z ne nz be na a nbe s ns p pe np po l nge ge nl le ng g nle";
     let with_condition = |stem: &str| {
@@ -65,17 +78,7 @@ fn is_mnemonic(pattern: &str, mnemonic: &str) -> bool {
                     .any(|known| known.eq_ignore_ascii_case(condition)),
         )
     };
-    !mnemonic.is_empty()
-        && (matches(pattern, mnemonic)
-            || mnemonic.strip_suffix("cc").and_then(with_condition) == Some(true))
-}
-
-fn matches(pattern: &str, name: &str) -> bool {
-    if pattern.contains(['*', '?']) {
-        wildmatch::WildMatch::new_case_insensitive(pattern).matches(name)
-    } else {
-        pattern.eq_ignore_ascii_case(name)
-    }
+    mnemonic.strip_suffix("cc").and_then(with_condition) == Some(true)
 }
 
 #[cfg(test)]

@@ -44,24 +44,29 @@ impl<'a> Cell<'a> {
 
 /// Streams rows as CSV.
 pub fn write_csv<'a, Row: AsRef<[Cell<'a>]>>(
-    out: impl Write,
+    mut out: impl Write,
     header: &[&str],
     rows: impl IntoIterator<Item = Row>,
 ) -> io::Result<()> {
-    // The csv crate's own conversion hides the kind, which tells a closed pipe from a full disk.
-    let to_io = |error: csv::Error| match error.into_kind() {
-        csv::ErrorKind::Io(error) => error,
-        other => io::Error::other(format!("{other:?}")),
-    };
+    write_csv_rows(&mut out, [titles(header)])?;
+    write_csv_rows(out, rows)
+}
+
+fn titles<'a>(header: &[&'a str]) -> Vec<Cell<'a>> {
+    header.iter().copied().map(Cell::text).collect()
+}
+
+/// Like [`write_csv`], with no header.
+pub fn write_csv_rows<'a, Row: AsRef<[Cell<'a>]>>(
+    out: impl Write,
+    rows: impl IntoIterator<Item = Row>,
+) -> io::Result<()> {
     let mut writer = csv::Writer::from_writer(out);
-    writer.write_record(header).map_err(to_io)?;
     for row in rows {
         for cell in row.as_ref() {
-            writer
-                .write_field(cell.for_csv().as_bytes())
-                .map_err(to_io)?;
+            writer.write_field(cell.for_csv().as_bytes())?;
         }
-        writer.write_record(None::<&[u8]>).map_err(to_io)?;
+        writer.write_record(None::<&[u8]>)?;
     }
     writer.flush()
 }
@@ -100,12 +105,7 @@ pub fn write_aligned<'a, Row: AsRef<[Cell<'a>]>>(
         }
         writeln!(out, "{}", line.trim_end())
     };
-    write_line(
-        &header
-            .iter()
-            .map(|title| Cell::text(*title))
-            .collect::<Vec<_>>(),
-    )?;
+    write_line(&titles(header))?;
     rows.iter().try_for_each(|row| write_line(row.as_ref()))
 }
 

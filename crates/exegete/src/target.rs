@@ -95,11 +95,17 @@ pub fn parse_arch(name: &str) -> Result<Arch, String> {
 
 pub fn cpu_named(isa: &'static Isa, name: &str) -> Result<Cpu<'static>> {
     isa.cpu_named(name).ok_or_else(|| {
-        let help = suggest::help(name, isa.cpus().map(Cpu::name));
+        let has_it = |&&arch: &&Arch| Isa::builtin(arch).cpu_named(name).is_some();
+        let mut others = Arch::ALL.iter().filter(|&&arch| arch != isa.arch());
+        let help = match others.rfind(has_it) {
+            Some(arch) => format!("\n  help: {arch} has one: pass --target {arch}"),
+            None => suggest::help(name, isa.cpus().map(Cpu::name)),
+        };
         Usage(format!(
-            "LLVM {} has no {} CPU named {name}{help}",
+            "LLVM {} has no {} CPU named {}{help}",
             isa.llvm_version(),
-            isa.arch()
+            isa.arch(),
+            name.escape_debug()
         ))
         .into()
     })

@@ -19,8 +19,8 @@ use std::path::Path;
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::llvm_flags;
 use crate::stopwatch::Stopwatch;
+use crate::{limits, llvm_flags};
 
 /// Commands that take the flags of an LLVM tool, also through a link under the tool's name.
 const LLVM_TOOLS: [&str; 4] = ["llvm-exegesis", "llvm-tblgen", "perf2bolt", "merge-fdata"];
@@ -87,6 +87,7 @@ pub fn run(mut arguments: Vec<OsString>) -> Result<()> {
         arguments = llvm_flags::normalize(command, arguments);
     }
     let cli = Cli::from_arg_matches(&definition.try_get_matches_from(arguments)?)?;
+    limits::prepare()?;
     let stopwatch = &mut Stopwatch::new(cli.time);
     match cli.command {
         Command::Measure(options) => measure::run(options, stopwatch),

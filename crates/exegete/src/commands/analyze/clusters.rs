@@ -24,7 +24,7 @@ pub fn write_clusters(
     let titles = ["cluster_id", "opcode_name", "config", "sched_class"]
         .into_iter()
         .chain(settings.keys.iter().copied());
-    out.write_all(&lines([Vec::from_iter(titles.map(Cell::text))])?)?;
+    table::write_csv_rows(&mut out, [Vec::from_iter(titles.map(Cell::text))])?;
     for (number, cluster) in clusters.clusters.iter().enumerate() {
         let row = |&index: &usize| {
             let point = &points[index];
@@ -54,13 +54,9 @@ pub fn write_clusters(
     out.commit()
 }
 
-/// Rows of CSV with no header. The titles come from the file, so they are a row of cells too.
 fn lines<'a>(rows: impl IntoIterator<Item = Vec<Cell<'a>>>) -> io::Result<Vec<u8>> {
-    let (mut rows, mut text) = (rows.into_iter().peekable(), Vec::new());
-    let width = rows.peek().map_or(0, Vec::len);
-    table::write_csv(&mut text, &vec![""; width], rows)?;
-    // The blank header is a comma or a line break for each column.
-    text.drain(..width);
+    let mut text = Vec::new();
+    table::write_csv_rows(&mut text, rows)?;
     Ok(text)
 }
 

@@ -70,6 +70,7 @@ pub fn read(paths: &[PathBuf], target: &mut TargetOptions) -> Result<Results> {
             "the results are from several CPUs: {} is from {one}, and {name} from {other}\n  help: analyze each on its own, or compare them with `exegete diff`",
             input::name(&paths[0])
         );
+        first.host.emulated |= results.host.emulated;
         first.rows.append(&mut results.rows);
         first.core = first.core.take().or(results.core);
     }

@@ -16,7 +16,7 @@ use super::{ClusteringName, skipped_note};
 use crate::commands::model::descriptions::Descriptions;
 use crate::failure::{Usage, tell, warn};
 use crate::input;
-use crate::output::Output;
+use crate::output::{Output, ensure_apart};
 use crate::stopwatch::Stopwatch;
 use crate::target::TargetOptions;
 
@@ -88,22 +88,20 @@ pub fn run(
     cpu: Option<&str>,
     stopwatch: &mut Stopwatch,
 ) -> Result<()> {
-    let open = |name: &std::ffi::OsString| {
-        (!name.is_empty())
-            .then(|| Output::open(Some(name.as_ref())))
-            .transpose()
-    };
-    let (csv, html) = (
-        open(&flags.analysis_clusters_output_file)?,
-        open(&flags.analysis_inconsistencies_output_file)?,
-    );
+    let paths = [
+        &flags.analysis_clusters_output_file,
+        &flags.analysis_inconsistencies_output_file,
+    ]
+    .map(|name| (!name.is_empty()).then_some(Path::new(name)));
+    ensure_apart(paths.into_iter().flatten(), [benchmarks_file])?;
+    let (csv, html) = (Output::open_if(paths[0])?, Output::open_if(paths[1])?);
     if csv.is_none() && html.is_none() {
         return Err(Usage("--mode=analysis needs --analysis-clusters-output-file or --analysis-inconsistencies-output-file".to_owned()).into());
     }
     let name = input::name(benchmarks_file);
     let bytes = input::bytes(benchmarks_file)?;
-    let text = str::from_utf8(&bytes).with_context(|| format!("{name} is not UTF-8 text"))?;
-    let benchmarks = yaml::read(text.trim_start_matches('\u{feff}')).context(name.clone())?;
+    let benchmarks = yaml::read(input::as_text(&bytes, benchmarks_file)?).context(name.clone())?;
+    drop(bytes);
     stopwatch.lap("read");
     let first = benchmarks
         .first()

@@ -16,7 +16,7 @@ use exegete_analysis::{Analysis, Clustering};
 use self::report::Report;
 use super::model::descriptions::{Descriptions, nearest_model_note};
 use crate::failure::{tell, warn};
-use crate::output::{Output, OutputOptions};
+use crate::output::{Output, OutputOptions, ensure_apart};
 use crate::stopwatch::Stopwatch;
 use crate::target::TargetOptions;
 
@@ -66,18 +66,16 @@ impl From<ClusteringName> for Clustering {
 }
 
 pub fn run(mut options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
+    let outputs = [&options.output.output, &options.html, &options.patch];
+    ensure_apart(outputs.into_iter().flatten(), &options.results)?;
     let mut out = options.output.open()?;
-    let open = |path: &Option<PathBuf>| {
-        path.as_deref()
-            .map(|path| Output::open(Some(path)))
-            .transpose()
-    };
-    let (mut html, patch) = (open(&options.html)?, open(&options.patch)?);
+    let mut html = Output::open_if(options.html.as_deref())?;
+    let patch = Output::open_if(options.patch.as_deref())?;
     let results = if options.results.is_empty() {
         let (results, saved) = inputs::measure(&options.target)?;
         if html.is_none() {
             options.html = Some(saved.with_extension("html"));
-            html = open(&options.html)?;
+            html = Output::open_if(options.html.as_deref())?;
         }
         stopwatch.lap("measure");
         results

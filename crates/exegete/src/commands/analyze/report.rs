@@ -1,6 +1,6 @@
 //! The HTML report.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
 use anyhow::Result;
@@ -8,6 +8,8 @@ use askama::Template;
 use exegete_analysis::{Check, Finding, Metric, Quantity, Tally};
 use exegete_model::sched::Cpu;
 use exegete_results::Ports;
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
 use serde_json::json;
 
 use super::plot::Plot;
@@ -103,9 +105,11 @@ impl Report<'_> {
 
     /// The findings as `analysis.js` reads them. Each text is stored once, and snippets word by word.
     fn data(&self, snippet_lines: usize) -> Result<String> {
-        let mut texts = Numbering::<String>::default();
-        let mut snippets = Numbering::<Vec<usize>>::default();
-        let mut text = |text: &str| texts.number(text);
+        let mut texts = IndexSet::<String, FxBuildHasher>::default();
+        let mut snippets = IndexSet::<Vec<usize>, FxBuildHasher>::default();
+        let mut text = |text: &str| {
+            (texts.get_index_of(text)).unwrap_or_else(|| texts.insert_full(text.to_owned()).0)
+        };
         // Words of code come first, since they are the most often used and so gain by short numbers.
         let code = |finding: &Finding| {
             let code = finding
@@ -119,7 +123,7 @@ impl Report<'_> {
                 .flat_map(|line| line.split_inclusive([' ', '\t']));
             let mut words: Vec<usize> = words.map(&mut text).collect();
             words.extend(lines.next().map(|_| text("…")));
-            snippets.number(&words[..])
+            snippets.insert_full(words).0
         };
         let codes: Vec<usize> = self.findings.iter().map(code).collect();
         let rounded = |quantity: &Quantity| (quantity.number * 100.0).round() / 100.0;
@@ -177,33 +181,11 @@ impl Report<'_> {
             )
         });
         let [texts, snippets] = [
-            serde_json::to_string(&texts.items)?,
-            serde_json::to_string(&snippets.items)?,
+            serde_json::to_string(&Vec::from_iter(texts))?,
+            serde_json::to_string(&Vec::from_iter(snippets))?,
         ];
         let commands = json!(BTreeMap::from(commands));
         // With no `<` in it, the JSON cannot end its element.
         Ok(format!(r#"{{"texts":{texts},"snippets":{snippets},"commands":{commands},"findings":{findings}}}"#).replace('<', "\\u003c"))
-    }
-}
-
-/// Distinct items, numbered in the order in which they are first met.
-#[derive(Default)]
-struct Numbering<T> {
-    numbers: HashMap<T, usize, rustc_hash::FxBuildHasher>,
-    items: Vec<T>,
-}
-
-impl<T: Eq + std::hash::Hash> Numbering<T> {
-    fn number<Q>(&mut self, item: &Q) -> usize
-    where
-        T: std::borrow::Borrow<Q>,
-        Q: ToOwned<Owned = T> + Eq + std::hash::Hash + ?Sized,
-    {
-        if let Some(&number) = self.numbers.get(item) {
-            return number;
-        }
-        self.numbers.insert(item.to_owned(), self.items.len());
-        self.items.push(item.to_owned());
-        self.items.len() - 1
     }
 }

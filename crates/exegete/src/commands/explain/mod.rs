@@ -15,10 +15,9 @@ use exegete_isa::Inst;
 
 use self::costing::Costing;
 use super::measure::source::SourceOptions;
-use super::profile::convert::ensure_apart;
 use super::profile::samples::Sources;
 use crate::failure::Usage;
-use crate::output::{Output, OutputOptions};
+use crate::output::{Output, OutputOptions, ensure_apart};
 use crate::stopwatch::Stopwatch;
 use crate::target::TargetOptions;
 
@@ -92,15 +91,9 @@ pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
     let inputs = profiled
         .chain(&options.source.snippet)
         .chain(&options.results);
-    for path in [&options.output.output, &options.html] {
-        ensure_apart(path.as_deref(), inputs.clone())?;
-    }
+    ensure_apart(options.output.output.iter().chain(&options.html), inputs)?;
     let mut output = options.output.open()?;
-    let page = options
-        .html
-        .as_deref()
-        .map(|path| Output::open(Some(path)))
-        .transpose()?;
+    let page = Output::open_if(options.html.as_deref())?;
 
     let (title, costing, subjects) = match (options.source.read()?, &options.sources) {
         (Some(source), _) => {

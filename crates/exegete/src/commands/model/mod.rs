@@ -14,7 +14,7 @@ use self::descriptions::Descriptions;
 use super::decoder::hex;
 use super::measure::source::SourceOptions;
 use crate::failure::warn;
-use crate::output::OutputOptions;
+use crate::output::{OutputOptions, ensure_apart};
 use crate::stopwatch::Stopwatch;
 use crate::target::TargetOptions;
 use crate::{patterns, rows};
@@ -53,6 +53,7 @@ pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
             cpu.model().name()
         ));
     }
+    ensure_apart(&options.output.output, &options.source.snippet)?;
     let mut out = options.output.open()?;
     stopwatch.lap("load");
     let lister = Lister {
@@ -150,10 +151,7 @@ impl Lister<'_> {
                     .replace('\t', " ")
                     .trim()
                     .to_owned(),
-                hex: code[offset..][..inst.size()]
-                    .iter()
-                    .map(|byte| format!("{byte:02x}"))
-                    .collect(),
+                hex: ::hex::encode(&code[offset..][..inst.size()]),
                 operands: modelled::operands(&instance),
                 ..self.row(self.isa.opcode(inst.opcode()), &instance)
             });

@@ -1,0 +1,86 @@
+//! Makes each limit that the system sets end the command with an error, and not with a signal.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use anyhow::{Result, anyhow};
+use signal_hook::consts::SIGXFSZ;
+
+/// Call it before any other thread starts.
+pub fn prepare() -> Result<()> {
+    // Once it is caught, a write past `ulimit -f` fails as it does on a full disk.
+    signal_hook::flag::register(SIGXFSZ, Arc::default())?;
+    share_one_heap_under_a_cap();
+    // Started on first use, the pool would panic instead.
+    rayon::ThreadPoolBuilder::new()
+        .build_global()
+        .map_err(|cause| {
+            anyhow!(
+                "cannot start a thread for each core: {cause}\n  \
+                 help: allow more processes or memory, or fewer cores with taskset"
+            )
+        })
+}
+
+/// glibc reserves 64 MB of addresses for each thread's heap, which `ulimit -v` counts as used.
+fn share_one_heap_under_a_cap() {
+    #[cfg(target_env = "gnu")]
+    if let Some(_cap) = rustix::process::getrlimit(rustix::process::Resource::As).current {
+        // SAFETY: it only sets a number, and no other thread is allocating.
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+    }
+}
+
+/// The system's allocator. Where that fails, Rust would abort.
+struct Allocator;
+
+#[global_allocator]
+static ALLOCATOR: Allocator = Allocator;
+
+// SAFETY: each call goes to `System` as it is, and nothing here unwinds.
+unsafe impl GlobalAlloc for Allocator {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller makes the same promises.
+        granted(unsafe { System.alloc(layout) })
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller makes the same promises.
+        granted(unsafe { System.alloc_zeroed(layout) })
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the caller makes the same promises, and `block` is from `System`.
+        granted(unsafe { System.realloc(block, layout, size) })
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller makes the same promises, and `block` is from `System`.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+#[inline]
+fn granted(block: *mut u8) -> *mut u8 {
+    if block.is_null() {
+        out_of_memory();
+    }
+    block
+}
+
+/// Neither allocates nor locks. Unfinished outputs have no name, so there is nothing to remove.
+#[cold]
+fn out_of_memory() -> ! {
+    static IS_TOLD: AtomicBool = AtomicBool::new(false);
+    while IS_TOLD.swap(true, Relaxed) {
+        // The thread that came first is about to end the process.
+        std::thread::sleep(std::time::Duration::from_secs(1));
+    }
+    let _ = rustix::io::write(std::io::stderr(), b"error: out of memory\n");
+    signal_hook::low_level::exit(1)
+}
