@@ -8,6 +8,7 @@ mod docs;
 mod emulated;
 pub mod exegesis;
 pub mod isa;
+mod lit;
 pub mod profile;
 mod riscv;
 mod sched;

@@ -10,6 +10,7 @@ use exegete_decodergen::{ByteOrder, InstructionSet};
 use super::disassembler::{Disassembler, WINDOW};
 use super::targets::{Target, our_tblgen};
 use super::words;
+use crate::conformance::lit::{self, Test};
 use crate::llvm::Llvm;
 
 /// Makes `llvm_unreachable` a crash, in place of whatever a compiler leaves there.
@@ -142,29 +143,17 @@ pub fn check(
 /// The bytes of each distinct line of the tests in `folder`, which some targets lack.
 fn test_bytes(folder: &Path, alignment: usize) -> Result<Vec<u8>> {
     let (mut bytes, mut seen) = (Vec::new(), BTreeSet::new());
-    for path in super::files_under(folder)? {
-        for line in String::from_utf8_lossy(&fs::read(path)?).lines() {
-            let code = line.split('#').next().unwrap_or_default();
-            let tokens = code
-                .split([' ', '\t', ',', '[', ']'])
-                .filter(|token| !token.is_empty());
-            let line: Option<Vec<u8>> = tokens.map(byte).collect();
-            // Repeats stay where an instruction depends on the one before it, as in an IT block.
-            if let Some(line) = line.filter(|line| alignment == 1 || seen.insert(line.clone())) {
-                bytes.extend(line);
-                bytes.resize(bytes.len().next_multiple_of(alignment), 0);
-            }
+    if !folder.exists() {
+        return Ok(bytes);
+    }
+    for line in lit::tests(folder)?.iter().flat_map(Test::byte_lines) {
+        // Repeats stay where an instruction depends on the one before it, as in an IT block.
+        if alignment == 1 || seen.insert(line.clone()) {
+            bytes.extend(line);
+            bytes.resize(bytes.len().next_multiple_of(alignment), 0);
         }
     }
     Ok(bytes)
-}
-
-fn byte(token: &str) -> Option<u8> {
-    match token.split_at_checked(2) {
-        Some(("0x" | "0X", digits)) => u8::from_str_radix(digits, 16).ok(),
-        Some(("0b", digits)) => u8::from_str_radix(digits, 2).ok(),
-        _ => token.parse().ok(),
-    }
 }
 
 /// Words of every encoding in every byte order. Random words almost never hit one that fixes most bits.

@@ -10,8 +10,6 @@ mod rust;
 pub mod targets;
 mod words;
 
-use std::path::{Path, PathBuf};
-
 use anyhow::{Result, ensure};
 use exegete_lower::encodings;
 use rayon::prelude::*;
@@ -62,21 +60,4 @@ fn check(llvm: &Llvm, target: &Target, full: bool) -> Result<()> {
         rust::check(llvm, target, &lowered.decoder()?, random_words / 10)?
     );
     Ok(())
-}
-
-/// The files under `folder` in order, or none if there is no such folder.
-fn files_under(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    if folder.is_dir() {
-        for entry in std::fs::read_dir(folder)? {
-            let path = entry?.path();
-            files.extend(if path.is_dir() {
-                files_under(&path)?
-            } else {
-                vec![path]
-            });
-        }
-    }
-    files.sort();
-    Ok(files)
 }

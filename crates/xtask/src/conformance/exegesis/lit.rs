@@ -2,13 +2,13 @@
 //! The suite `sched` has those of the analysis mode.
 
 use std::fs;
-use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
 use super::waivers::{Reason, WAIVERS};
+use crate::conformance::lit::{self, Test};
 use crate::llvm::Llvm;
 use crate::{process, workspace};
 
@@ -25,13 +25,12 @@ pub fn run(llvm: &Llvm) -> Result<()> {
         llvm.config(&["--bindir"])?.concat(),
         std::env::var("PATH")?
     );
-    let mut tests = Vec::new();
-    collect(&root, &mut tests)?;
-    tests.sort();
+    let mut tests = lit::tests(&root)?;
+    tests.retain(|test| !test.name().starts_with("analysis-"));
     let outcomes: Vec<_> = tests.par_iter().map(|test| check(test, &path)).collect();
     let (mut passed, mut listed, mut failed) = (0, 0, 0);
     for (test, outcome) in tests.iter().zip(outcomes) {
-        let name = test.strip_prefix(&root)?.display();
+        let name = test.path.strip_prefix(&root)?.display();
         *match outcome {
             Ok(None) => &mut passed,
             Ok(Some(reason)) => {
@@ -52,34 +51,21 @@ pub fn run(llvm: &Llvm) -> Result<()> {
     Ok(())
 }
 
-fn collect(folder: &Path, tests: &mut Vec<PathBuf>) -> Result<()> {
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        if entry.path().is_dir() {
-            collect(&entry.path(), tests)?;
-        } else if !entry.file_name().to_string_lossy().starts_with("analysis-")
-            && fs::read_to_string(entry.path())?.contains("RUN:")
-        {
-            tests.push(entry.path());
-        }
-    }
-    Ok(())
-}
-
 /// The reason why the test passes only in its changed form, if it does.
-fn check(test: &Path, path: &str) -> Result<Option<Reason>> {
-    let mut text = fs::read_to_string(test)?;
-    let Some(&(_, reason, changes)) = WAIVERS.iter().find(|(name, ..)| test.ends_with(name)) else {
-        return execute(test, &text, path).map(|()| None);
+fn check(test: &Test, path: &str) -> Result<Option<Reason>> {
+    let Some(&(_, reason, changes)) = WAIVERS.iter().find(|(name, ..)| test.path.ends_with(name))
+    else {
+        return execute(test, path).map(|()| None);
     };
     // A test that ends in a system call only checks that one message is absent, and so cannot fail.
-    if reason != Reason::SystemCall && execute(test, &text, path).is_ok() {
+    if reason != Reason::SystemCall && execute(test, path).is_ok() {
         ensure!(
             reason == Reason::Hardware,
             "it passes, and is listed all the same"
         );
         return Ok(None);
     }
+    let mut text = test.text.clone();
     for (pattern, replacement) in changes {
         let pattern = regex_lite::Regex::new(pattern)?;
         ensure!(pattern.is_match(&text), "it has no `{pattern}` to change");
@@ -87,25 +73,25 @@ fn check(test: &Path, path: &str) -> Result<Option<Reason>> {
             .replace_all(&text, regex_lite::NoExpand(replacement))
             .into_owned();
     }
-    execute(test, &text, path).map(|()| Some(reason))
+    let changed = Test {
+        path: test.path.clone(),
+        text,
+    };
+    execute(&changed, path).map(|()| Some(reason))
 }
 
-fn execute(test: &Path, text: &str, path: &str) -> Result<()> {
+fn execute(test: &Test, path: &str) -> Result<()> {
     let folder = tempfile::tempdir()?;
-    fs::write(folder.path().join("test.s"), text)?;
-    let lines: Vec<&str> = text
-        .lines()
-        .filter_map(|line| Some(line.split_once("RUN:")?.1))
-        .collect();
-    let script = lines
-        .join("\n")
+    fs::write(folder.path().join("test.s"), &test.text)?;
+    let script = test
+        .script()
         .replace("%s", "test.s")
         .replace("%t", "temporary")
         .replace("%p", "\"$1\"");
     let mut shell = Command::new("bash");
     shell
         .args(["-eo", "pipefail", "-c", &script, "test"])
-        .arg(test.parent().context("a test has no folder")?);
+        .arg(test.folder());
     process::stdout(
         shell
             .env("PATH", path)

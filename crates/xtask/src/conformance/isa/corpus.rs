@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use object::{Object, ObjectSection};
 
+use crate::conformance::lit;
 use crate::llvm::Llvm;
 
 pub const HOST_LIBC: &str = "/lib/x86_64-linux-gnu/libc.so.6";
@@ -40,25 +41,10 @@ pub struct Test {
 
 /// The tests of one target, such as `X86`.
 pub fn disassembler_tests(llvm: &Llvm, target: &str) -> Result<Vec<Test>> {
-    let mut pending = vec![llvm.source().join("llvm/test/MC/Disassembler").join(target)];
-    let mut tests = Vec::new();
-    while let Some(path) = pending.pop() {
-        if path.is_dir() {
-            pending.extend(fs::read_dir(&path)?.flatten().map(|entry| entry.path()));
-            pending.sort();
-            continue;
-        }
-        let text = String::from_utf8_lossy(&fs::read(&path)?).into_owned();
-        let bytes_of = |line: &str| {
-            let words = line.split('#').next()?.split([' ', '\t', ',', '[', ']']);
-            let bytes =
-                words.filter_map(|word| u8::from_str_radix(word.strip_prefix("0x")?, 16).ok());
-            Some(bytes.collect::<Vec<_>>()).filter(|bytes| !bytes.is_empty())
-        };
-        tests.push(Test {
-            commands: text.lines().filter(|line| line.contains("RUN:")).collect(),
-            lines: text.lines().filter_map(bytes_of).collect(),
-        });
-    }
-    Ok(tests)
+    let tests = lit::tests(&llvm.source().join("llvm/test/MC/Disassembler").join(target))?;
+    let read = |test: &lit::Test| Test {
+        commands: test.script(),
+        lines: test.byte_lines().collect(),
+    };
+    Ok(tests.iter().map(read).collect())
 }

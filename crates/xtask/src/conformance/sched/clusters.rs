@@ -10,36 +10,29 @@ use anyhow::{Context, Result, ensure};
 use regex_lite::Regex;
 use serde_json::Value;
 
+use crate::conformance::lit;
 use crate::llvm::Llvm;
 use crate::{process, workspace};
 
 pub fn run(llvm: &Llvm, _full: bool) -> Result<()> {
-    let (mut files, mut commands, mut differences) = (0, 0, 0);
-    for entry in fs::read_dir(llvm.source().join("llvm/test/tools/llvm-exegesis/X86"))? {
-        let path = entry?.path();
-        if !path
-            .file_name()
-            .is_some_and(|name| name.to_string_lossy().starts_with("analysis-"))
-        {
-            continue;
-        }
-        files += 1;
-        for line in fs::read_to_string(&path)?
-            .lines()
-            .filter_map(|line| line.split_once("RUN: llvm-exegesis "))
-        {
-            let words = line.1.split('|').next().unwrap_or("").split_whitespace();
-            let flags = words.filter(|word| !word.contains("-output-file") && !word.contains("%s"));
-            let flags: Vec<&str> = flags.collect();
+    let (mut commands, mut differences) = (0, 0);
+    let mut tests = lit::tests(&llvm.source().join("llvm/test/tools/llvm-exegesis/X86"))?;
+    tests.retain(|test| test.name().starts_with("analysis-"));
+    for test in &tests {
+        let path = &test.path;
+        for run in test.runs_of("llvm-exegesis") {
+            let mut flags = run.arguments;
+            flags.retain(|flag| !flag.contains("-output-file") && !flag.ends_with(test.name()));
             commands += 1;
-            if let Some(difference) = difference(llvm, &path, &flags)? {
+            if let Some(difference) = difference(llvm, path, &flags)? {
                 println!("  {} {flags:?}: {difference}", path.display());
                 differences += 1;
             }
         }
     }
     println!(
-        "llvm-exegesis: {commands} commands of {files} analysis tests, {differences} differ in clusters or verdicts"
+        "llvm-exegesis: {commands} commands of {} analysis tests, {differences} differ in clusters or verdicts",
+        tests.len()
     );
     ensure!(
         commands > 0 && differences == 0,
@@ -48,7 +41,7 @@ pub fn run(llvm: &Llvm, _full: bool) -> Result<()> {
     Ok(())
 }
 
-fn difference(llvm: &Llvm, file: &Path, flags: &[&str]) -> Result<Option<String>> {
+fn difference(llvm: &Llvm, file: &Path, flags: &[String]) -> Result<Option<String>> {
     let mut ours = workspace::exegete()?;
     let (our_rows, page) = analyse(ours.arg("llvm-exegesis"), file, flags)?;
     let our_verdicts = our_wrong_opcodes(&page)?;
@@ -68,7 +61,7 @@ fn difference(llvm: &Llvm, file: &Path, flags: &[&str]) -> Result<Option<String>
 fn analyse(
     command: &mut Command,
     file: &Path,
-    flags: &[&str],
+    flags: &[String],
 ) -> Result<(Vec<Vec<String>>, String)> {
     let folder = tempfile::tempdir()?;
     let outputs = [

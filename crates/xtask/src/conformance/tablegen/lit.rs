@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Output};
 
 use anyhow::{Context, Result, ensure};
@@ -11,16 +11,10 @@ use rayon::prelude::*;
 use regex_lite::Regex;
 
 use crate::conformance::decoders::targets::our_tblgen;
+use crate::conformance::lit::{self, Run, Test};
 use crate::llvm::Llvm;
 
 const DUMPS: [&str; 3] = ["print-records", "print-detailed-records", "dump-json"];
-
-/// One command line of a test.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Run {
-    arguments: Vec<String>,
-    from_stdin: bool,
-}
 
 #[derive(Default)]
 struct Tally {
@@ -30,10 +24,9 @@ struct Tally {
 
 pub fn run(llvm: &Llvm) -> Result<()> {
     let root = llvm.source().join("llvm/test/TableGen");
-    let mut tests = Vec::new();
-    collect(&root, &mut tests)?;
-    let is_front_end =
-        |(path, text): &(PathBuf, String)| path.parent() == Some(&root) && !text.contains("-gen-");
+    let mut tests = lit::tests(&root)?;
+    tests.retain(|test| test.name().ends_with(".td"));
+    let is_front_end = |test: &Test| test.folder() == root && !test.text.contains("-gen-");
     let (front_end, others): (Vec<_>, Vec<_>) = tests.into_iter().partition(is_front_end);
     let mut failures = 0;
     for (kind, tests) in [
@@ -41,9 +34,8 @@ pub fn run(llvm: &Llvm) -> Result<()> {
         ("tests of back ends, for their records", others),
     ] {
         ensure!(!tests.is_empty(), "{} has no {kind}", root.display());
-        let check = |(path, text): &(PathBuf, String)| {
-            check_test(llvm, path, text).with_context(|| path.display().to_string())
-        };
+        let check =
+            |test: &Test| check_test(llvm, test).with_context(|| test.path.display().to_string());
         let results: Vec<_> = tests.par_iter().map(check).collect();
         results
             .iter()
@@ -63,70 +55,34 @@ pub fn run(llvm: &Llvm) -> Result<()> {
     Ok(())
 }
 
-fn collect(folder: &Path, tests: &mut Vec<(PathBuf, String)>) -> Result<()> {
-    for path in fs::read_dir(folder)?.flatten().map(|entry| entry.path()) {
-        if path.is_dir() {
-            collect(&path, tests)?;
-        } else if path.extension().is_some_and(|extension| extension == "td") {
-            let text = String::from_utf8_lossy(&fs::read(&path)?).into_owned();
-            // A file without commands is included by the tests around it.
-            if text.contains("RUN:") {
-                tests.push((path, text));
-            }
-        }
+/// The run with only the flags of the front end. Its input is the test, or else `copy`.
+fn for_records(llvm: &Llvm, test: &Test, run: Run, copy: &Path) -> Run {
+    let mut arguments = Vec::new();
+    if !run.from_stdin {
+        let reads_test = run
+            .arguments
+            .iter()
+            .any(|word| Path::new(word) == test.path);
+        let input = if reads_test { &test.path } else { copy };
+        arguments.push(input.display().to_string());
     }
-    Ok(())
+    let source = llvm.source().join("llvm").display().to_string();
+    let mut previous = "";
+    for word in &run.arguments {
+        if word.starts_with("-I")
+            || word.starts_with("-D")
+            || previous == "-I"
+            || DUMPS.contains(&word.trim_start_matches('-'))
+        {
+            arguments.push(word.replace("%llvm_src_root", &source));
+        }
+        previous = word;
+    }
+    Run { arguments, ..run }
 }
 
-/// The runs of llvm-tblgen in a test's `RUN:` lines, with only the flags of the front end.
-fn runs(llvm: &Llvm, path: &Path, text: &str, copy: &Path) -> BTreeSet<Run> {
-    let script: Vec<_> = text
-        .lines()
-        .filter_map(|line| Some(line.split_once("RUN:")?.1.trim()))
-        .collect();
-    let folder = path.parent().unwrap_or(path).display().to_string();
-    let script = script
-        .join("\n")
-        .replace("\\\n", " ")
-        .replace("%p", &folder)
-        .replace("%S", &folder);
-    let script = script.replace(
-        "%llvm_src_root",
-        &llvm.source().join("llvm").display().to_string(),
-    );
-    let commands = script
-        .lines()
-        .filter_map(|line| line.split_once("llvm-tblgen")?.1.split('|').next());
-    let run = |command: &str| {
-        let mut run = Run {
-            arguments: Vec::new(),
-            from_stdin: command.contains("< %s"),
-        };
-        let mut previous = "";
-        for word in command.split_whitespace() {
-            if word.starts_with("-I")
-                || word.starts_with("-D")
-                || previous == "-I"
-                || DUMPS.contains(&word.trim_start_matches('-'))
-            {
-                run.arguments.push(word.to_owned());
-            }
-            previous = word;
-        }
-        if !run.from_stdin {
-            run.arguments.insert(
-                0,
-                if command.contains("%s") { path } else { copy }
-                    .display()
-                    .to_string(),
-            );
-        }
-        run
-    };
-    commands.map(run).collect()
-}
-
-fn check_test(llvm: &Llvm, path: &Path, text: &str) -> Result<Tally> {
+fn check_test(llvm: &Llvm, test: &Test) -> Result<Tally> {
+    let Test { path, text } = test;
     // The one test that runs on a copy of itself has NUL characters put into it.
     let copy = tempfile::NamedTempFile::new()?;
     fs::write(
@@ -137,7 +93,10 @@ fn check_test(llvm: &Llvm, path: &Path, text: &str) -> Result<Tally> {
             text.to_owned()
         },
     )?;
-    let runs = runs(llvm, path, text, copy.path());
+    let runs = test.runs_of("llvm-tblgen").into_iter();
+    let runs: BTreeSet<_> = runs
+        .map(|run| for_records(llvm, test, run, copy.path()))
+        .collect();
     ensure!(!runs.is_empty(), "it does not run llvm-tblgen");
     let mut tally = Tally::default();
     for run in runs {
