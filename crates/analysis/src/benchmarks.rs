@@ -112,6 +112,7 @@ impl<'a> Clusters<'a> {
                     tolerance: settings.inconsistency_epsilon,
                     note: cluster.map_or(String::new(), |number| format!("cluster {number}")),
                     path: None,
+                    lacks_advance: false,
                     snippet: Some(&points[source].snippet),
                     source,
                 }

@@ -6,7 +6,7 @@ use exegete_cost::{Cost, Machine};
 use exegete_results::{Path, Snippet};
 
 use crate::form::{Form, Forms};
-use crate::reading::Reading;
+use crate::reading::{Extent, Reading};
 use crate::{Metric, PortMap};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -15,7 +15,7 @@ pub enum Verdict {
     Disagrees,
     /// The figure is noisy, or its repeats differ.
     Unstable,
-    /// The model has no figure, or the measurement only bounds it from above.
+    /// The model has no figure, or the measurement only bounds it.
     Unknown,
 }
 
@@ -69,6 +69,8 @@ pub struct Check<'a> {
     /// For a latency, the operands that both figures are between.
     pub path: Option<&'a Path>,
     pub snippet: Option<&'a Snippet>,
+    /// The latency disagrees because the path's input has no `ReadAdvance`.
+    pub(crate) lacks_advance: bool,
     /// The index of what it was made from.
     pub(crate) source: usize,
 }
@@ -133,6 +135,7 @@ pub(crate) fn all<'a>(forms: &Forms<'a>, machine: &Machine, ports: &PortMap) -> 
                 .map_or(String::new(), ToString::to_string),
             path: None,
             snippet: None,
+            lacks_advance: false,
             source,
         };
         if let (None, Some(path)) = (&form.readings[0], form.row.latency_path()) {
@@ -165,11 +168,12 @@ fn of_reading<'a>(
         None => Verdict::Unknown,
         Some(_) if !reading.is_settled => Verdict::Unstable,
         Some(predicted) if reading.error(predicted) > 1.0 => Verdict::Disagrees,
-        Some(predicted) if is_bound && predicted < reading.value - reading.tolerance() => {
-            Verdict::Unknown
-        }
+        Some(predicted) if reading.leaves_open(predicted) => Verdict::Unknown,
         Some(_) => Verdict::Agrees,
     };
+    check.lacks_advance = check.verdict == Verdict::Disagrees
+        && matches!(reading.extent, Extent::AfterLoad(_))
+        && predicted > Some(reading.value);
     if check.verdict == Verdict::Unstable {
         check.note = format!(
             "unstable: its readings differ by {:.2}",
@@ -177,6 +181,10 @@ fn of_reading<'a>(
         );
     } else if is_bound && predicted.is_some() {
         check.note = "an upper bound: it includes helper instructions".into();
+    } else if reading.extent == Extent::BeforeStore {
+        check.note = "a lower bound: the model's latency includes the store".into();
+    } else if check.lacks_advance {
+        check.note = "the model has no ReadAdvance for this input".into();
     } else if reading.least < reading.value && predicted.is_some() {
         check.note = format!("as low as {:.2} with other data", reading.least);
     }

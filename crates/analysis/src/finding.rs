@@ -21,6 +21,8 @@ pub enum Kind {
     WholeClass,
     /// The class holds instructions that behave differently, and these are not as it says.
     MixedClass,
+    /// The class makes an input wait for a load that it does not need.
+    MissingAdvance,
     /// The figures would not settle, so nothing is claimed.
     Unstable,
     /// Too few figures are like these for a cluster, so nothing is claimed.
@@ -29,11 +31,17 @@ pub enum Kind {
 
 impl Kind {
     pub fn name(self) -> &'static str {
-        ["whole class", "mixed class", "unstable", "noise"][self as usize]
+        [
+            "whole class",
+            "mixed class",
+            "no advance",
+            "unstable",
+            "noise",
+        ][self as usize]
     }
 
     pub fn is_disagreement(self) -> bool {
-        self <= Kind::MixedClass
+        self <= Kind::MissingAdvance
     }
 }
 
@@ -93,6 +101,8 @@ fn weight(check: &Check, opcodes: usize) -> f64 {
         check.model.as_ref().map_or(0.0, |model| model.number),
     );
     let (importance, floor) = match check.metric {
+        // Only one input is affected.
+        Metric::Latency if check.lacks_advance => (0.5, 0.5),
         Metric::Latency => (1.0, 0.5),
         Metric::Rthroughput => (0.8, 0.05),
         Metric::Uops => (0.4, 0.5),
@@ -122,14 +132,14 @@ pub(crate) fn all<'a>(analysis: &'a Analysis, clustering: Clustering) -> Vec<Fin
     {
         if let Some((class, _)) = forms.class_of(&forms.all[check.source]) {
             groups
-                .entry((&class.writes, check.metric))
+                .entry((&class.writes, check.metric, check.lacks_advance))
                 .or_insert((class, Vec::new()))
                 .1
                 .push(check);
         }
     }
     let mut findings = Vec::new();
-    for ((_, metric), (class, checks)) in groups {
+    for ((_, metric, lacks_advance), (class, checks)) in groups {
         let having = |verdict| {
             Vec::from_iter(
                 checks
@@ -146,10 +156,10 @@ pub(crate) fn all<'a>(analysis: &'a Analysis, clustering: Clustering) -> Vec<Fin
             by_figure(analysis, &wrong, metric)
         };
         let is_whole = clusters.len() == 1 && wrong.len() == class_size;
-        let kind = if is_whole {
-            Kind::WholeClass
-        } else {
-            Kind::MixedClass
+        let kind = match (lacks_advance, is_whole) {
+            (true, _) => Kind::MissingAdvance,
+            (false, true) => Kind::WholeClass,
+            (false, false) => Kind::MixedClass,
         };
         let clusters = match clustering {
             Clustering::Dbscan => clusters,

@@ -19,7 +19,7 @@ impl Metric {
     ///
     /// A model's latency and µops are whole numbers, and its throughput a small fraction, so the
     /// first is a little over half the step between the values that a model can have.
-    pub fn margins(self) -> (f64, f64) {
+    fn margins(self) -> (f64, f64) {
         match self {
             Self::Latency => (0.6, 0.05),
             Self::Rthroughput => (0.045, 0.10),

@@ -1,10 +1,10 @@
 //! What a model says of an instruction, as a row of results.
 
 use exegete_cost::pressure::{self, members};
-use exegete_cost::{Argument, Cost, Instance, Machine, Scheduler, Unresolved};
+use exegete_cost::{Cost, Instance, Machine, Scheduler, Unresolved};
 use exegete_model::Pack;
 use exegete_model::sched::IdiomKind;
-use exegete_results::{Figure, Operand, Path, PortUse, Ports, Row, Status};
+use exegete_results::{Figure, Path, PortUse, Ports, Row, Status};
 
 /// The model's figures for `instance`, or the reason that there are none.
 ///
@@ -115,13 +115,4 @@ pub fn sweep(pack: &Pack, scheduler: &Scheduler) -> Vec<Row> {
             })
         });
     rows.collect()
-}
-
-/// The operands of `instance`, as a row holds them.
-pub fn operands(instance: &Instance) -> Vec<Operand> {
-    let operand = |argument: &Argument| match *argument {
-        Argument::Immediate(value) => Operand::Immediate(value),
-        Argument::Register(name) => Operand::Register(name.to_owned()),
-    };
-    instance.operands.iter().flatten().map(operand).collect()
 }

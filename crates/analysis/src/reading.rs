@@ -22,6 +22,18 @@ pub(crate) struct Reading<'a> {
     pub advance: i32,
     /// The writes that a latency was measured to, the longest path's first. Empty for all.
     pub writes: Vec<usize>,
+    pub extent: Extent,
+}
+
+/// How much of a write's latency a path runs through. One that runs through less is a lower bound.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Extent {
+    Whole,
+    /// It starts at a register that is not needed until the load is done, and that the model gives
+    /// no advance. Holds each such input of the instruction, with the cycles from it to the write.
+    AfterLoad(Vec<(usize, f64)>),
+    /// It ends at the flags, and the write goes on to a store.
+    BeforeStore,
 }
 
 impl<'a> Reading<'a> {
@@ -38,6 +50,7 @@ impl<'a> Reading<'a> {
             path: None,
             advance: 0,
             writes: Vec::new(),
+            extent: Extent::Whole,
         }
     }
 
@@ -46,62 +59,92 @@ impl<'a> Reading<'a> {
     /// A model has one latency for a result and an advance for each input, so the write's
     /// latency is the greatest sum of a path and its advance.
     pub fn latency(row: &'a Row, opcode: Opcode, class: Option<&Resolved>) -> Option<Self> {
-        let of_path = |path: &'a Path| Self {
-            path: Some(path),
-            ..Self::new(Metric::Latency, &path.cycles)
-        };
         let Some(class) = class else {
-            return row.latency_path().map(of_path);
+            return row.latency_path().map(Self::of_path);
         };
-        let mut readings: Vec<(u8, Self)> = Vec::new();
-        for path in &row.paths {
-            let mut reading = of_path(path);
-            if path.from.is_empty() {
-                reading.advance = -class.forwarding_delay();
-                readings.push((0, reading));
-                continue;
-            }
-            reading.advance =
-                input_index(opcode, &path.from).map_or(0, |input| class.advance(input, None));
-            let explicit = opcode
-                .operands()
-                .find(|operand| operand.is_def() && operand.name() == path.to);
-            // A load's latency includes the load, which a path from a register shows only through
-            // its advance. A store's includes the store, which a path to the flags does not show.
-            let skips_load = opcode.is(Flags::MAY_LOAD)
-                && path.kind != PathKind::Address
-                && reading.advance <= 0;
-            let skips_store = opcode.is(Flags::MAY_STORE) && explicit.is_none();
-            if skips_load || skips_store {
-                continue;
-            }
-            let rank = match path.kind {
-                PathKind::Register | PathKind::Address => 0,
-                PathKind::Flags => 1,
-                PathKind::Mask => 2,
-                PathKind::Memory => continue,
-            };
-            let implicit =
-                || Some(result_count(opcode) + position(opcode, opcode.implicit_defs(), &path.to)?);
-            reading.writes = vec![
-                explicit
-                    .map(|operand| operand.flat_index())
-                    .or_else(implicit)
-                    .unwrap_or(usize::MAX),
-            ];
-            readings.push((rank + 3 * u8::from(path.cycles.upper_bound), reading));
-        }
+        let ranked = |path| Self::in_class(path, opcode, class).map(|found| (found.rank(), found));
+        let mut readings: Vec<_> = row.paths.iter().filter_map(ranked).collect();
+        // An advance is no remedy where nothing is loaded, or the latency is too long even for the load.
+        let allows_latency = |load: &'a Path| {
+            let most = load.cycles.value + Self::of_path(load).tolerance();
+            f64::from(class.latency()) <= most
+        };
+        readings.retain(|(_, reading)| {
+            !matches!(reading.extent, Extent::AfterLoad(_))
+                || row.longest(PathKind::Address).is_some_and(allows_latency)
+        });
         let best = readings.iter().map(|&(rank, _)| rank).min()?;
         readings.retain(|&(rank, _)| rank == best);
         readings.sort_by(|(_, a), (_, b)| b.of_write().total_cmp(&a.of_write()));
-        let writes = readings
-            .iter()
-            .flat_map(|(_, reading)| reading.writes.clone())
-            .collect();
+        let mut readings = readings.into_iter().map(|(_, reading)| reading);
+        let mut longest = readings.next()?;
+        for other in readings {
+            if let (Extent::AfterLoad(inputs), Extent::AfterLoad(more)) =
+                (&mut longest.extent, other.extent)
+                && other.is_settled
+                && other.writes.first() == longest.writes.first()
+            {
+                inputs.extend(more);
+            }
+            longest.writes.extend(other.writes);
+        }
+        Some(longest)
+    }
+
+    fn of_path(path: &'a Path) -> Self {
+        Self {
+            path: Some(path),
+            ..Self::new(Metric::Latency, &path.cycles)
+        }
+    }
+
+    /// `path` in the terms of `class`, unless it says nothing of the class's latency.
+    fn in_class(path: &'a Path, opcode: Opcode, class: &Resolved) -> Option<Self> {
+        if path.from.is_empty() {
+            return Some(Self {
+                advance: -class.forwarding_delay(),
+                ..Self::of_path(path)
+            });
+        }
+        let input = input_index(opcode, &path.from);
+        let advance = input.map_or(0, |input| class.advance(input, None));
+        let explicit = opcode
+            .operands()
+            .find(|operand| operand.is_def() && operand.name() == path.to)
+            .map(|operand| operand.flat_index());
+        let implicit =
+            || Some(result_count(opcode) + position(opcode, opcode.implicit_defs(), &path.to)?);
+        let skips_load =
+            opcode.is(Flags::MAY_LOAD) && path.kind != PathKind::Address && advance <= 0;
+        let skips_store = opcode.is(Flags::MAY_STORE) && explicit.is_none();
+        let extent = match (path.kind, skips_load, skips_store) {
+            (PathKind::Memory, ..) => return None,
+            (_, false, false) => Extent::Whole,
+            _ if path.cycles.upper_bound => return None,
+            (PathKind::Register, true, false) if advance == 0 => {
+                Extent::AfterLoad(vec![(input?, path.cycles.value)])
+            }
+            (PathKind::Address, false, true) => Extent::BeforeStore,
+            _ => return None,
+        };
         Some(Self {
-            writes,
-            ..readings.swap_remove(0).1
+            advance,
+            writes: vec![explicit.or_else(implicit).unwrap_or(usize::MAX)],
+            extent,
+            ..Self::of_path(path)
         })
+    }
+
+    /// The lower it is, the more the reading says.
+    fn rank(&self) -> (bool, bool, u8) {
+        let named = self.path.filter(|path| !path.from.is_empty());
+        let kind = match named.map(|path| path.kind) {
+            Some(PathKind::Flags) => 1,
+            Some(PathKind::Mask) => 2,
+            _ => 0,
+        };
+        let is_bound = self.figure.upper_bound;
+        (is_bound, self.extent != Extent::Whole, kind)
     }
 
     /// The median of repeated readings, which is settled only if they agree with each other.
@@ -109,9 +152,9 @@ impl<'a> Reading<'a> {
         if readings.iter().any(|reading| reading.is_settled) {
             readings.retain(|reading| reading.is_settled);
         }
-        if readings.iter().any(|reading| !reading.figure.upper_bound) {
-            readings.retain(|reading| !reading.figure.upper_bound);
-        }
+        let bounds = |reading: &Self| (reading.figure.upper_bound, reading.extent != Extent::Whole);
+        let best = readings.iter().map(bounds).min()?;
+        readings.retain(|reading| bounds(reading) == best);
         readings.sort_by(|a, b| a.of_write().total_cmp(&b.of_write()));
         let range = readings.last()?.of_write() - readings.first()?.of_write();
         let mut median = readings.swap_remove((readings.len() - 1) / 2);
@@ -131,9 +174,9 @@ impl<'a> Reading<'a> {
         self.metric.tolerance(self.value, self.spread)
     }
 
-    /// It is the instruction's own figure, fit to go into a fix.
+    /// It is the write's own figure, and no bound on it.
     pub fn is_exact(&self) -> bool {
-        self.is_settled && !self.figure.upper_bound
+        self.is_settled && !self.figure.upper_bound && self.extent == Extent::Whole
     }
 
     /// What `cost` predicts for this reading.
@@ -166,7 +209,19 @@ impl<'a> Reading<'a> {
         } else {
             self.least - predicted
         };
-        (predicted - self.value).max(under).max(0.0) / self.tolerance()
+        let over = if self.extent == Extent::BeforeStore {
+            0.0
+        } else {
+            predicted - self.value
+        };
+        over.max(under).max(0.0) / self.tolerance()
+    }
+
+    /// Whether `predicted` lies on the open side of a bound, where it is neither right nor wrong.
+    pub fn leaves_open(&self, predicted: f64) -> bool {
+        let beyond = (predicted - self.value) / self.tolerance();
+        self.figure.upper_bound && beyond < -1.0
+            || self.extent == Extent::BeforeStore && beyond > 1.0
     }
 }
 

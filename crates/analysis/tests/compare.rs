@@ -123,15 +123,7 @@ fn a_zero_idiom_is_judged_by_its_own_class() {
 
 #[test]
 fn a_path_that_avoids_the_load_is_credited_with_the_read_advance() {
-    let add = |from: &str, kind, value| Row {
-        paths: vec![Path {
-            from: from.into(),
-            to: "dst".into(),
-            kind,
-            cycles: figure(value),
-        }],
-        ..latency("ADD64rm", 0.0)
-    };
+    let add = |from, kind, value| with_path("ADD64rm", [from, "dst"], kind, value);
     assert_eq!(
         verdicts(&[add("src1", PathKind::Register, 1.0)]),
         [Verdict::Agrees]
@@ -144,6 +136,39 @@ fn a_path_that_avoids_the_load_is_credited_with_the_read_advance() {
         verdicts(&[add("address", PathKind::Address, 1.0)]),
         [Verdict::Disagrees]
     );
+}
+
+fn with_path(opcode: &str, [from, to]: [&str; 2], kind: PathKind, value: f64) -> Row {
+    Row {
+        paths: vec![Path {
+            from: from.into(),
+            to: to.into(),
+            kind,
+            cycles: figure(value),
+        }],
+        ..latency(opcode, 0.0)
+    }
+}
+
+#[test]
+fn an_input_with_no_read_advance_is_judged_by_the_whole_latency() {
+    // The class's one advance falls on the mask, so `src1` waits for the load too.
+    let with_load_under = |bound| {
+        let mut xor = with_path("VXORPSZrmkz", ["address", "dst"], PathKind::Address, bound);
+        xor.paths[0].cycles.upper_bound = true;
+        xor.paths
+            .extend(with_path("", ["src1", "dst"], PathKind::Register, 1.0).paths);
+        findings(&[xor])[0].0
+    };
+    assert_eq!(with_load_under(11.0), Kind::MissingAdvance);
+    assert_eq!(with_load_under(4.0), Kind::WholeClass);
+}
+
+#[test]
+fn a_path_that_ends_before_the_store_is_a_lower_bound() {
+    let add = |value| with_path("ADD64mr", ["address", "EFLAGS"], PathKind::Address, value);
+    assert_eq!(verdicts(&[add(4.0)]), [Verdict::Unknown]);
+    assert_eq!(verdicts(&[add(19.0)]), [Verdict::Disagrees]);
 }
 
 #[test]

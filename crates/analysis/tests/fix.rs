@@ -7,7 +7,7 @@ use exegete_analysis::{Analysis, fix};
 use exegete_cost::{Argument, Instance, Scheduler};
 use exegete_isa::Isa;
 use exegete_model::sched::Schedule;
-use exegete_results::{Core, Figure, Path, PortUse, Ports, Row};
+use exegete_results::{Core, Figure, Path, PathKind, PortUse, Ports, Row};
 use exegete_tablegen::{Options, Records};
 
 const MODEL: &str = r#"def Toy4Model : SchedMachineModel { let IssueWidth = 2; }
@@ -20,7 +20,7 @@ def : WriteRes<WriteALU, [T4ALU01]>;
 def T4Mul : SchedWriteRes<[T4ALU1]> { let Latency = 4; }
 def : InstRW<[T4Mul], (instregex "IMUL(16|32|64)rr$")>;
 def T4Slow : SchedWriteRes<[T4ALU1]> { let Latency = !add(T4Mul.Latency, 10); }
-def : InstRW<[T4Slow], (instrs DIV64r)>;
+def : InstRW<[T4Slow], (instrs DIV64r, VXORPSZrmkz)>;
 def T4Free : SchedWriteRes<[]> { let Latency = 0; }
 def T4Xor : SchedWriteVariant<[
   SchedVar<CheckSameRegOperand<1, 2>, [T4Free]>,
@@ -238,4 +238,31 @@ fn unsettled_figures_and_bounds_change_nothing() {
     bound.paths[0].cycles.upper_bound = true;
     let rows = [noisy, bound, row("ADD64rr", 2.0), row("ADD64rr", 5.0)];
     assert_eq!(Tree::toy("\n").patched(&rows, None).1, "");
+}
+
+#[test]
+fn an_input_that_waits_for_no_load_gets_a_read_advance() {
+    let mut xor = row("VXORPSZrmkz", 2.0);
+    (xor.paths[0].from, xor.paths[0].to) = ("src1".into(), "dst".into());
+    xor.paths.push(Path {
+        from: "address".into(),
+        to: "dst".into(),
+        kind: PathKind::Address,
+        cycles: Figure {
+            value: 20.0,
+            upper_bound: true,
+            ..Figure::default()
+        },
+    });
+    let (tree, diff) = Tree::toy("\n").patched(&[xor], None);
+    for line in [
+        "+def T5ReadAdvance12 : SchedReadAdvance<12>;",
+        "+def : InstRW<[T5Slow, ReadDefault, T5ReadAdvance12], (instrs VXORPSZrmkz)>;",
+    ] {
+        assert!(diff.contains(line), "{diff}");
+    }
+    assert_eq!(
+        tree.says("toy5", "VXORPSZrmkz", false),
+        "T5Slow 14 1*T5ALU1"
+    );
 }

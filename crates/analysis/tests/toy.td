@@ -18,6 +18,10 @@ class ProcWriteResources<list<Kind> kinds> : Owned {
 }
 class WriteRes<SchedWrite write, list<Kind> kinds> : ProcWriteResources<kinds> { SchedWrite WriteType = write; }
 class SchedWriteRes<list<Kind> kinds> : SchedWrite, ProcWriteResources<kinds>;
+class SchedRead : SchedReadWrite; def ReadDefault : SchedRead;
+class SchedReadAdvance<int cycles> : SchedRead, Owned {
+  int Cycles = cycles; list<SchedWrite> ValidWrites = []; list<int> CycleTunables = []; bit Unsupported = 0;
+}
 class InstRW<list<SchedReadWrite> rw, dag set> : Owned { list<SchedReadWrite> OperandReadWrites = rw; dag Instrs = set; }
 class Test; class MCTrue : Test; def NoSchedPred : MCTrue;
 class CheckSameRegOperand<int a, int b> : Test { int FirstIndex = a; int SecondIndex = b; }

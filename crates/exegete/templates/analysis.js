@@ -62,6 +62,7 @@ const sortKeys = [(f) => f.rank, (f) => f.name, (f) => f.metric, (f) => f.measur
 const meanings = {
   "whole class": "Every measured instruction of the class differs from the model in this way, so its definition is wrong.",
   "mixed class": "The class mixes instructions that behave differently, so these need a class of their own.",
+  "no advance": "The model makes this input wait for the load, which it does not need, so it lacks a ReadAdvance.",
   unstable: "The figures would not settle, so nothing is claimed.",
   noise: "Too few points are like these to form a cluster, so nothing is claimed.",
 };
@@ -92,7 +93,7 @@ function row(finding) {
     element("td", "", finding.metric),
     element("td", "figure", finding.measuredText),
     element("td", "figure", finding.modelText),
-    element("td", finding.kind.endsWith("class") ? "" : "warn", finding.kind),
+    element("td", ["unstable", "noise"].includes(finding.kind) ? "warn" : "", finding.kind),
     element("td", "", `${finding.opcodes.length} of ${finding.classSize}, such as `, element("span", "mono", finding.example)));
   toggle.ariaExpanded = "false";
   toggle.onclick = () => {

@@ -5,7 +5,7 @@ use exegete_cost::{Cost, Hold, Machine};
 use super::resources::Revision;
 use crate::Metric;
 use crate::form::Form;
-use crate::reading::Reading;
+use crate::reading::{Extent, Reading};
 
 /// A figure within this share of its tolerance is left alone. One that only just agrees would
 /// disagree with the next measurement.
@@ -16,6 +16,14 @@ const MOST: f64 = 8000.0;
 
 fn whole(value: f64) -> u32 {
     value.round().clamp(0.0, MOST) as u32
+}
+
+/// The write of `cost` that a latency is for.
+fn measured_write(reading: &Reading, cost: &Cost) -> usize {
+    let longest = reading.writes.first().copied();
+    longest
+        .filter(|&write| write < cost.latencies.len())
+        .unwrap_or(0)
 }
 
 pub(super) struct Fitter<'a> {
@@ -56,25 +64,38 @@ impl Fitter<'_> {
     pub fn fit_latency(&self, cost: &Cost) -> Cost {
         let Some(reading) = self
             .settled(Metric::Latency)
-            .filter(|reading| reading.is_exact())
+            .filter(|reading| !reading.figure.upper_bound)
         else {
             return cost.clone();
         };
         let latency = whole(reading.of_write()) as i32;
-        let longest = reading
-            .writes
-            .first()
-            .copied()
-            .filter(|&write| write < cost.latencies.len());
+        let longest = measured_write(reading, cost);
         let mut fitted = cost.clone();
         for (write, cycles) in fitted.latencies.iter_mut().enumerate() {
-            *cycles = if write == longest.unwrap_or(0) {
-                latency
-            } else {
-                latency.min(*cycles)
+            *cycles = match (write == longest, reading.is_exact()) {
+                (true, true) => latency,
+                (false, true) => latency.min(*cycles),
+                (true, false) => latency.max(*cycles),
+                (false, false) => *cycles,
             };
         }
         self.better(Metric::Latency, cost, fitted)
+    }
+
+    /// The inputs that need a `ReadAdvance` to have their measured latency under `cost`, each
+    /// with its cycles.
+    pub fn advances(&self, cost: &Cost) -> Vec<(usize, u32)> {
+        let is_wrong = |_: &&Reading| self.error(Metric::Latency, cost) > CLOSE;
+        let Some(reading) = self.settled(Metric::Latency).filter(is_wrong) else {
+            return Vec::new();
+        };
+        let write = cost.latencies.get(measured_write(reading, cost));
+        let (Extent::AfterLoad(inputs), Some(&latency)) = (&reading.extent, write) else {
+            return Vec::new();
+        };
+        let advance = |&(input, cycles): &(usize, f64)| (input, whole(f64::from(latency) - cycles));
+        let advances = inputs.iter().map(advance);
+        advances.filter(|&(_, cycles)| cycles > 0).collect()
     }
 
     pub fn fit_resources(&self, cost: &Cost) -> Cost {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use exegete_cost::Cost;
-use exegete_model::sched::{Access, Definition, Model};
+use exegete_model::sched::{Access, AccessKind, Definition, Model};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
@@ -17,8 +17,18 @@ const CANDIDATES: usize = 6;
 
 pub(super) struct Plan<'a> {
     pub definitions: IndexMap<Definition<'a>, Cost, FxBuildHasher>,
-    /// The forms, by index, that the changed definitions do not fit, and the cost that does.
-    pub exceptions: Vec<(usize, Cost)>,
+    pub exceptions: Vec<Exception>,
+}
+
+/// A form that the changed definitions do not fit.
+pub(super) struct Exception {
+    /// The index among the forms.
+    pub form: usize,
+    pub cost: Cost,
+    /// Its class has that cost, and only lacks the advances.
+    pub keeps_writes: bool,
+    /// The cycles of each new `ReadAdvance`, by input.
+    pub advances: Vec<(usize, u32)>,
 }
 
 pub(super) fn make<'a>(analysis: &'a Analysis, revision: &Revision, tree: &Tree) -> Plan<'a> {
@@ -62,8 +72,22 @@ pub(super) fn make<'a>(analysis: &'a Analysis, revision: &Revision, tree: &Tree)
                 .cloned()
                 .unwrap_or_else(|| Cost::of(definition))
         });
-        let fitted = Fitter { revision, form }.fit(&cost);
-        (fitted != cost && claimed.insert(form.opcode.id())).then_some((index, fitted))
+        let fitter = Fitter { revision, form };
+        let fitted = fitter.fit(&cost);
+        let mut advances = fitter.advances(&fitted);
+        // A read that has advances for particular writes stays.
+        advances.retain(|&(input, _)| {
+            let read = class.class.reads().get(input);
+            read.is_none_or(|read| read.kind() == AccessKind::Read && read.advances().is_empty())
+        });
+        let keeps_writes = fitted == cost;
+        let fits = keeps_writes && advances.is_empty();
+        (!fits && claimed.insert(form.opcode.id())).then_some(Exception {
+            form: index,
+            cost: fitted,
+            keeps_writes,
+            advances,
+        })
     });
     let exceptions = exceptions.collect();
     Plan {

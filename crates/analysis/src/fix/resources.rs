@@ -196,7 +196,7 @@ impl Draft<'_, '_> {
     /// Ports that are like none of the model's units become a pool, named after their numbers.
     fn add_pool(&mut self, ports: Ports, anchor: usize) {
         if self.resources.len() < MOST_RESOURCES {
-            let name = self.names.resource(&format!(
+            let name = self.names.prefixed(&format!(
                 "Port{}",
                 &ports.to_string()[1..].replace(['$', '%'], "_")
             ));

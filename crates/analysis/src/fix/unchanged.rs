@@ -30,6 +30,7 @@ fn digest(schedule: Schedule, model: Model) -> u64 {
         model.issue_width(),
         model.micro_op_buffer_size(),
         model.load_latency(),
+        model.mispredict_penalty(),
     )
         .hash(state);
     Machine::of(model).resources().hash(state);

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Names, body, resource_list};
 use crate::Analysis;
-use crate::fix::plan::Plan;
+use crate::fix::plan::{Exception, Plan};
 use crate::fix::source::{Edits, File, nesting};
 
 const WIDTH: usize = 80;
@@ -44,20 +44,22 @@ pub(super) fn write(
         machine,
         names,
         writes: FxHashMap::default(),
+        advances: FxHashMap::default(),
         variants: FxHashMap::default(),
         text: String::new(),
     };
     let mut lists = IndexMap::<Vec<String>, (String, Vec<&str>)>::new();
     let (mut moved, mut left) = (FxHashSet::default(), FxHashSet::default());
-    for (form, cost) in &plan.exceptions {
-        let form = &forms.all[*form];
+    for exception in &plan.exceptions {
+        let form = &forms.all[exception.form];
         let Some((class, _)) = forms
             .class_of(form)
             .filter(|(class, _)| writer.can_move(class))
         else {
             continue;
         };
-        let list = writer.list(form.opcode.name(), class, cost);
+        let mut list = writer.writes(form.opcode.name(), class, exception);
+        list.extend(writer.reads(class, exception));
         let entry = lists.entry(list).or_default();
         entry.0 += &std::mem::take(&mut writer.text);
         entry.1.push(form.opcode.name());
@@ -138,6 +140,7 @@ struct Writer<'w, 'a> {
     machine: &'w Machine,
     names: &'w mut Names<'a>,
     writes: FxHashMap<Cost, String>,
+    advances: FxHashMap<u32, String>,
     /// By the variant that was copied, the case that was changed, and what that case selects.
     variants: FxHashMap<(String, usize, String), String>,
     /// Definitions that have yet to be placed.
@@ -184,8 +187,15 @@ impl Writer<'_, '_> {
         }
     }
 
-    /// The writes and reads of an `InstRW` that gives `cost` to the case of `class` that was measured.
-    fn list(&mut self, opcode: &str, class: &Resolved, cost: &Cost) -> Vec<String> {
+    /// The writes of an `InstRW` that gives its cost to the case of `class` that was measured.
+    fn writes(&mut self, opcode: &str, class: &Resolved, exception: &Exception) -> Vec<String> {
+        let (cost, old) = (
+            &exception.cost,
+            class.class.writes().iter().map(Access::name),
+        );
+        if exception.keeps_writes && old.clone().all(|name| !name.is_empty()) {
+            return old.map(str::to_owned).collect();
+        }
         let mut choices = class.choices.iter().copied();
         let mut list = Vec::new();
         for (index, (write, &latency)) in
@@ -211,13 +221,21 @@ impl Writer<'_, '_> {
             );
             list.push(self.substitute(opcode, write, &mut choices, name));
         }
-        list.extend(
-            class
-                .class
-                .reads()
-                .iter()
-                .map(|read| read.name().to_owned()),
-        );
+        list
+    }
+
+    fn reads(&mut self, class: &Resolved, exception: &Exception) -> Vec<String> {
+        let old = class.class.reads().iter();
+        let mut list: Vec<String> = old.map(|read| read.name().to_owned()).collect();
+        for &(input, cycles) in &exception.advances {
+            list.resize(list.len().max(input + 1), "ReadDefault".to_owned());
+            let name = self.advances.entry(cycles).or_insert_with(|| {
+                let name = self.names.prefixed(&format!("ReadAdvance{cycles}"));
+                self.text += &format!("def {name} : SchedReadAdvance<{cycles}>;\n");
+                name
+            });
+            list[input].clone_from(name);
+        }
         list
     }
 

@@ -49,7 +49,8 @@ impl<'a> Names<'a> {
         name
     }
 
-    pub fn resource(&mut self, bare: &str) -> String {
+    /// A fresh name that starts as the model's own do.
+    pub fn prefixed(&mut self, bare: &str) -> String {
         self.fresh(&format!("{}{bare}", self.prefix))
     }
 

@@ -5,7 +5,7 @@ pub mod descriptions;
 use anyhow::{Result, anyhow};
 use exegete_analysis::modelled;
 use exegete_cost::{Instance, Scheduler};
-use exegete_isa::{Isa, Opcode, Syntax};
+use exegete_isa::{Inst, Isa, Opcode, Syntax};
 use exegete_measure::{Planner, Request};
 use exegete_results::{FORMAT, Host, Method, Results, Row};
 use rayon::prelude::*;
@@ -94,6 +94,8 @@ pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
     rows::write(&results, options.output.format(), &mut out)?;
     out.commit()?;
     stopwatch.lap("write");
+    // The process is about to end, which frees the rows faster.
+    std::mem::forget(results);
     Ok(())
 }
 
@@ -137,27 +139,26 @@ impl Lister<'_> {
     }
 
     fn of_code(&self, code: &[u8]) -> Result<Vec<Row>> {
-        let (mut rows, mut offset) = (Vec::new(), 0);
+        let (mut decoded, mut offset) = (Vec::new(), 0);
         while offset < code.len() {
             let inst = self
                 .isa
                 .decode(&code[offset..])
                 .map_err(|cause| anyhow!("cannot decode the bytes at offset {offset}: {cause}"))?;
-            let instance = Instance::of(self.isa, &inst);
-            rows.push(Row {
-                asm: self
-                    .isa
-                    .text(&inst, self.syntax)
-                    .replace('\t', " ")
-                    .trim()
-                    .to_owned(),
-                hex: ::hex::encode(&code[offset..][..inst.size()]),
-                operands: modelled::operands(&instance),
-                ..self.row(self.isa.opcode(inst.opcode()), &instance)
-            });
+            decoded.push((inst, &code[offset..][..inst.size()]));
             offset += inst.size();
         }
-        Ok(rows)
+        let row = |(inst, bytes): &(Inst, &[u8])| {
+            let instance = Instance::of(self.isa, inst);
+            let asm = self.isa.text(inst, self.syntax);
+            Row {
+                asm: asm.trim().replace('\t', " "),
+                hex: ::hex::encode(bytes),
+                operands: exegete_measure::named_operands(inst, self.isa),
+                ..self.row(self.isa.opcode(inst.opcode()), &instance)
+            }
+        };
+        Ok(decoded.par_iter().map(row).collect())
     }
 
     fn row(&self, opcode: Opcode, instance: &Instance) -> Row {
