@@ -60,6 +60,9 @@ pub trait Costs {
     /// µops dispatched in a cycle.
     fn width(&self) -> f64;
 
+    /// Code of so many instructions comes next. Earlier costs' units may lose their meaning.
+    fn begin(&mut self, _instructions: usize) {}
+
     fn cost(&mut self, inst: &Inst) -> Rc<Cost>;
 
     /// Whether two instructions in a row are one µop.

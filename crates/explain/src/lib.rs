@@ -64,7 +64,6 @@ pub struct Explanation {
     /// The size of the code.
     pub bytes: usize,
     pub uops: f64,
-
     pub lines: Vec<Line>,
 }
 
@@ -83,6 +82,7 @@ impl<C: Costs> Explainer<C> {
 
     /// `code` has the instructions of one pass in the order in which they run, with their addresses.
     pub fn explain(&mut self, code: &[(u64, Inst)]) -> Explanation {
+        self.costs.begin(code.len());
         let mut lines = self.lines(code);
         let meetings = memory::meetings(self.costs.isa(), &self.homes, &lines);
         let graph = graph::of(&lines, &meetings, &self.homes, &self.costs);

@@ -25,6 +25,7 @@ const UNEXPLAINED: f64 = 1.3;
 const ROUNDING: f64 = 0.4;
 /// Units from here on are no ports. Each stands for what limits one mnemonic, such as a divider.
 const FIRST_OWN_UNIT: u32 = 64;
+const OWN_UNITS: usize = (Units::BITS - FIRST_OWN_UNIT) as usize;
 
 pub struct Measured<'a> {
     isa: &'static Isa,
@@ -240,9 +241,15 @@ impl<'a> Measured<'a> {
             .iter()
             .position(|name| *name == opcode.mnemonic());
         let index = known.unwrap_or(self.own_units.len());
+        if index == OWN_UNITS {
+            cost.gap = Some(format!(
+                "its throughput is left out, as those of {OWN_UNITS} other mnemonics limit the code"
+            ));
+            return;
+        }
         self.own_units
             .extend(known.is_none().then_some(opcode.mnemonic()));
-        let units = 1 << (FIRST_OWN_UNIT + index as u32 % (Units::BITS - FIRST_OWN_UNIT));
+        let units = 1 << FIRST_OWN_UNIT << index;
         cost.demands.push(Demand { units, cycles });
     }
 
@@ -295,6 +302,15 @@ impl Costs for Measured<'_> {
 
     fn width(&self) -> f64 {
         self.width
+    }
+
+    fn begin(&mut self, instructions: usize) {
+        if !self.own_units.is_empty() && self.own_units.len() + instructions > OWN_UNITS {
+            let is_port = |demand: &Demand| demand.units >> FIRST_OWN_UNIT == 0;
+            let stays = |cost: &Cost| cost.gap.is_none() && cost.demands.iter().all(is_port);
+            self.known.retain(|_, cost| stays(cost));
+            self.own_units.clear();
+        }
     }
 
     fn cost(&mut self, inst: &Inst) -> Rc<Cost> {

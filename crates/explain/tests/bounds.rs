@@ -2,7 +2,7 @@
 
 use exegete_cost::Scheduler;
 use exegete_explain::{Bound, Costs, Explainer, Explanation, Measured, Modelled};
-use exegete_isa::{Arch, Isa};
+use exegete_isa::{Arch, Inst, Isa};
 use exegete_model::sched::Schedule;
 use exegete_results::{Core, Figure, Path, PathKind, PortGroup, PortUse, Ports, Results, Row};
 
@@ -188,6 +188,33 @@ fn an_instruction_with_no_row_is_named_and_not_free() {
         Some("it was not measured")
     );
     assert!(negate.cycles >= 1.0);
+}
+
+#[test]
+fn the_limit_of_one_mnemonic_is_never_taken_for_anothers() {
+    let isa = Isa::x86_64();
+    let mut mnemonics = std::collections::HashSet::new();
+    let opcodes = isa.opcodes().filter(|opcode| {
+        opcode.name().starts_with("VP")
+            && opcode.name().ends_with("Zrr")
+            && mnemonics.insert(opcode.mnemonic())
+    });
+    let opcodes: Vec<_> = opcodes.collect();
+    assert!(opcodes.len() > 128);
+    let slow = |name| Row {
+        rthroughput: Some(figure(9.0)),
+        ..row(name, ALU, &[])
+    };
+    let results = Results {
+        rows: opcodes.iter().map(|opcode| slow(opcode.name())).collect(),
+        ..core(&[])
+    };
+    let mut explainer = Explainer::new(Measured::new(isa, &results));
+    for &other in &opcodes[1..] {
+        let pair = explainer.explain(&[opcodes[0], other].map(|opcode| (0, Inst::new(opcode))));
+        assert_eq!(pair.bounds[Bound::Ports], 9.0, "{}", other.name());
+        assert!(pair.lines.iter().all(|line| line.cost.gap.is_none()));
+    }
 }
 
 #[test]
