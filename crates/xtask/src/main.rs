@@ -4,6 +4,7 @@ mod accuracy;
 mod bench;
 mod conformance;
 mod llvm;
+mod packaged;
 mod packs;
 mod process;
 mod sweep;
@@ -46,6 +47,8 @@ enum Task {
         #[arg(long, value_name = "CHECK", value_delimiter = ',')]
         only: Vec<String>,
     },
+    /// Install the command from the packaged crates, and run it as an ordinary user
+    Packaged,
     /// Time exegete beside its peers
     Bench {
         /// The suites to run [default: all]
@@ -72,6 +75,7 @@ fn main() -> Result<()> {
                 Ok(())
             })
         }
+        Task::Packaged => packaged::run(),
         Task::Bench { suites } => {
             let llvm = llvm::Llvm::fetch()?;
             run_suites(bench::SUITES, &suites, |suite| suite(&llvm))
