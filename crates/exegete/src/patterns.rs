@@ -25,19 +25,18 @@ pub fn select<T>(
     if patterns.is_empty() {
         return Ok(items);
     }
-    let mut by_opcode: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
+    let patterns = (patterns.iter().flat_map(|list| list.split(','))).map(str::trim);
+    let mut by_opcode = FxHashMap::from_iter(patterns.clone().map(|pattern| (pattern, Vec::new())));
     for (index, item) in items.iter().enumerate() {
-        by_opcode.entry(names(item).0).or_default().push(index);
+        if let Some(exact) = by_opcode.get_mut(names(item).0) {
+            exact.push(index);
+        }
     }
-    let mut order = Vec::new();
-    for pattern in patterns
-        .iter()
-        .flat_map(|list| list.split(','))
-        .map(str::trim)
-    {
+    let mut order: Vec<usize> = Vec::new();
+    for pattern in patterns {
         // `ADD` could be a mnemonic too, but spelt exactly as an opcode it means just that one.
-        if let Some(exact) = by_opcode.get(pattern) {
-            order.extend(exact);
+        if !by_opcode[pattern].is_empty() {
+            order.extend(&by_opcode[pattern]);
             continue;
         }
         let glob = (pattern.contains(['*', '?'])).then(|| WildMatch::new_case_insensitive(pattern));

@@ -25,20 +25,33 @@ impl<'a> Cell<'a> {
             Cell::Text(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => {
                 format!("'{text}").into()
             }
-            Cell::Text(text) => Cow::Borrowed(text),
-            Cell::Figure(figure) => figure.into(),
+            _ => self.as_str().into(),
         }
     }
 
-    /// Control characters from a file must not reach the terminal.
-    fn for_terminal(&self) -> Cow<'_, str> {
+    fn as_str(&self) -> &str {
         match self {
-            Cell::Text(text) if text.contains(char::is_control) => {
-                text.replace(char::is_control, " ").into()
-            }
-            Cell::Text(text) => Cow::Borrowed(text),
-            Cell::Figure(figure) => figure.into(),
+            Cell::Text(text) => text,
+            Cell::Figure(figure) => figure,
         }
+    }
+
+    fn width(&self) -> usize {
+        match self.as_str() {
+            text if text.is_ascii() => text.len(),
+            text => text.chars().count(),
+        }
+    }
+}
+
+/// Control characters from a file must not reach the terminal, so each becomes a space.
+pub fn for_terminal(text: &str) -> Cow<'_, str> {
+    // With no early exit, the test takes many bytes at a time.
+    let is_plain = (text.bytes()).fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
+    if is_plain {
+        text.into()
+    } else {
+        text.replace(char::is_control, " ").into()
     }
 }
 
@@ -82,28 +95,30 @@ pub fn write_aligned<'a, Row: AsRef<[Cell<'a>]>>(
     let mut is_figure = vec![false; header.len()];
     for row in &rows {
         for (column, cell) in row.as_ref().iter().enumerate().take(header.len()) {
-            widths[column] = widths[column].max(cell.for_terminal().chars().count());
+            widths[column] = widths[column].max(cell.width());
             is_figure[column] |= matches!(cell, Cell::Figure(_));
         }
     }
-    let mut line = String::new();
+    let widest = header
+        .iter()
+        .map(|title| title.len())
+        .chain(widths.clone())
+        .max();
+    let (spaces, mut line) = (" ".repeat(widest.unwrap_or(0)), String::new());
     let mut write_line = |cells: &[Cell]| {
         line.clear();
         for (column, cell) in cells.iter().enumerate().take(header.len()) {
             if widths[column] == 0 && !rows.is_empty() {
                 continue;
             }
-            let text = cell.for_terminal();
-            let width = widths[column].max(header[column].len());
-            let padding = " ".repeat(width - text.chars().count());
-            let parts = if is_figure[column] {
-                [&padding, &*text]
+            let padding = &spaces[..widths[column].max(header[column].len()) - cell.width()];
+            line.extend(if is_figure[column] {
+                [padding, cell.as_str(), "  "]
             } else {
-                [&*text, &padding]
-            };
-            line.extend(parts.into_iter().chain(["  "]));
+                [cell.as_str(), padding, "  "]
+            });
         }
-        writeln!(out, "{}", line.trim_end())
+        writeln!(out, "{}", for_terminal(line.trim_ascii_end()))
     };
     write_line(&titles(header))?;
     rows.iter().try_for_each(|row| write_line(row.as_ref()))

@@ -103,6 +103,58 @@ pub fn run(
     let benchmarks = yaml::read(input::as_text(&bytes, benchmarks_file)?).context(name.clone())?;
     drop(bytes);
     stopwatch.lap("read");
+    let target = target(flags, &benchmarks, &name, triple, cpu)?;
+    let descriptions = Descriptions::load(&target)?;
+    let (isa, scheduler) = (descriptions.isa, descriptions.chosen_scheduler(&target)?);
+    tell(format_args!(
+        "Parsed {} benchmark points; using CPU {}",
+        benchmarks.len(),
+        scheduler.cpu.name()
+    ));
+
+    let (kept, unknown) = select(isa, &benchmarks, flags.analysis_filter);
+    let notes = Vec::from_iter(skipped_note(&unknown));
+    notes.iter().for_each(warn);
+    if !benchmarks.iter().any(has_figures) {
+        warn(format_args!(
+            "{name} has no figures: each benchmark failed, or stopped before the measure phase"
+        ));
+    }
+    let settings = settings(flags, &kept).context(name)?;
+    let points: Vec<Point> = kept
+        .par_iter()
+        .filter_map(|benchmark| point(isa, benchmark))
+        .collect();
+    let clusters = Clusters::new(&scheduler, &points, &settings);
+    stopwatch.lap("analyse");
+    if let Some(csv) = csv {
+        write_clusters(csv, isa, &clusters, &points, &settings)?;
+    }
+    if let Some(html) = html {
+        let findings = clusters.findings(flags.analysis_display_unstable_clusters);
+        let report = Report {
+            cpu: scheduler.cpu,
+            llvm: isa.llvm_version(),
+            brand: "",
+            notes: &notes,
+            checks: &clusters.checks,
+            findings: &findings,
+            ports: Vec::new(),
+        };
+        report.write_html(html)?;
+    }
+    stopwatch.lap("write");
+    Ok(())
+}
+
+/// The CPU whose model judges the `benchmarks` of the file `name`.
+fn target(
+    flags: &Flags,
+    benchmarks: &[Benchmark],
+    name: &str,
+    triple: Option<&str>,
+    cpu: Option<&str>,
+) -> Result<TargetOptions> {
     let first = benchmarks
         .first()
         .with_context(|| format!("{name} has no benchmarks to analyze"))?;
@@ -146,52 +198,11 @@ pub fn run(
             chosen_triple.escape_debug()
         )
     })?;
-    let target = TargetOptions {
+    Ok(TargetOptions {
         target: Some(arch),
         cpu: Some(chosen_cpu.to_owned()),
         ..TargetOptions::default()
-    };
-    let descriptions = Descriptions::load(&target)?;
-    let (isa, scheduler) = (descriptions.isa, descriptions.chosen_scheduler(&target)?);
-    tell(format_args!(
-        "Parsed {} benchmark points; using CPU {}",
-        benchmarks.len(),
-        scheduler.cpu.name()
-    ));
-
-    let (kept, unknown) = select(isa, &benchmarks, flags.analysis_filter);
-    let notes = Vec::from_iter(skipped_note(&unknown));
-    notes.iter().for_each(warn);
-    if !benchmarks.iter().any(has_figures) {
-        warn(format_args!(
-            "{name} has no figures: each benchmark failed, or stopped before the measure phase"
-        ));
-    }
-    let settings = settings(flags, &kept).context(name)?;
-    let points: Vec<Point> = kept
-        .par_iter()
-        .filter_map(|benchmark| point(isa, benchmark))
-        .collect();
-    let clusters = Clusters::new(&scheduler, &points, &settings);
-    stopwatch.lap("analyse");
-    if let Some(csv) = csv {
-        write_clusters(csv, isa, &clusters, &points, &settings)?;
-    }
-    if let Some(html) = html {
-        let findings = clusters.findings(flags.analysis_display_unstable_clusters);
-        let report = Report {
-            cpu: scheduler.cpu,
-            llvm: isa.llvm_version(),
-            brand: "",
-            notes: &notes,
-            checks: &clusters.checks,
-            findings: &findings,
-            ports: Vec::new(),
-        };
-        report.write_html(html)?;
-    }
-    stopwatch.lap("write");
-    Ok(())
+    })
 }
 
 fn arch_name(triple: &str) -> &str {

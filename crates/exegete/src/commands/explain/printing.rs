@@ -110,9 +110,8 @@ fn remarks(piece: &Piece) -> impl Iterator<Item = String> {
     uncosted.chain(errors)
 }
 
-/// Names come from files, so their control characters must not reach the terminal.
 fn write_line(out: &mut impl Write, line: &str) -> io::Result<()> {
-    writeln!(out, "{}", line.replace(char::is_control, " "))
+    writeln!(out, "{}", table::for_terminal(line))
 }
 
 fn write_piece(piece: &Piece, out: &mut impl Write) -> io::Result<()> {
