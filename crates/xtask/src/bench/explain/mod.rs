@@ -1,24 +1,24 @@
 //! `explain` beside llvm-mca: how right on real basic blocks, and how fast.
 
+mod speed;
+
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write;
-use std::hint::black_box;
 use std::path::Path;
 use std::process::Command;
-use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use exegete_explain::{Explainer, Measured, measured_as};
 use exegete_isa::{Inst, Isa, Syntax};
 use exegete_measure::block::{Block, Staging};
 use exegete_measure::{Planner, Session};
-use exegete_results::{Results, Status};
+use exegete_results::Status;
 
 use super::report;
 use crate::conformance::exegesis::blocks::basic_blocks;
 use crate::conformance::isa::corpus::text_section;
 use crate::llvm::{self, Llvm};
-use crate::{process, sweep, workspace};
+use crate::{process, sweep};
 
 const PYTHON: &str = "/usr/bin/python3";
 /// Each with its package. The model was tuned on bash, perl, libc, libm, libz and libstdc++, so
@@ -32,13 +32,6 @@ const PROGRAMS: [(&str, &str); 6] = [
     ("libllvm22", "/usr/lib/llvm-22/lib/libLLVM.so.22.1"),
 ];
 const BLOCKS_A_PROGRAM: usize = 400;
-const LOOP: &str = "1: movsd (%rsi,%rax,8), %xmm1; mulsd (%rdi,%rax,8), %xmm1; addq $1, %rax; \
-    addsd %xmm1, %xmm0; cmpq %rax, %rdx; jne 1b";
-const WORKLOAD: &str = "import json, re\n\
-    for n in range(100):\n \
-    words = [str(i * 7919 % 10007) for i in range(20000)]\n \
-    text = json.dumps({word: [len(word), word.upper()] for word in sorted(words)})\n \
-    json.loads(text); re.findall(r'\\d+7', text); text.split(','); pow(3, 20000) // 7 ** 4000";
 
 type Code = Vec<(u64, Inst)>;
 
@@ -90,23 +83,9 @@ pub fn run(llvm: &Llvm) -> Result<()> {
 
     let regions = folder.path().join("blocks.s");
     std::fs::write(&regions, as_regions(isa, &code))?;
-    let mca = |iterations: u32| {
-        let mut command = llvm.tool("llvm-mca");
-        command
-            .args([
-                format!("-mcpu={}", results.host.cpu),
-                format!("-iterations={iterations}"),
-            ])
-            .args([
-                "-all-views=false",
-                "-summary-view",
-                "-skip-unsupported-instructions=any",
-            ])
-            .arg(&regions);
-        command
-    };
+    let simulate = |passes| total_cycles(&mut mca(llvm, &results.host.cpu, &regions, passes));
     // The difference of two lengths spares llvm-mca the time that its pipeline takes to fill.
-    let [short, long] = [total_cycles(&mut mca(100))?, total_cycles(&mut mca(200))?];
+    let [short, long] = [simulate(100)?, simulate(200)?];
     let theirs =
         (0..code.len()).map(|index| Some((long.get(&index)? - short.get(&index)?) / 100.0));
     let mut explainer = Explainer::new(Measured::new(isa, &results));
@@ -127,16 +106,19 @@ pub fn run(llvm: &Llvm) -> Result<()> {
     }
     report("mean error beside its limit", "%", ours[0], 5.0, 1.0);
 
-    let each = 1e6 / code.len() as f64;
-    let peer = process::cost(&mut mca(100), 2)?.seconds;
-    report(
-        "predicting a block",
-        "µs",
-        prediction_seconds(isa, &results, &code) * each,
-        peer * each,
-        100.0,
-    );
-    time_commands(folder.path())
+    speed::run(llvm, folder.path(), &results, &code)
+}
+
+fn mca(llvm: &Llvm, cpu: &str, file: &Path, iterations: u32) -> Command {
+    let mut command = llvm.tool("llvm-mca");
+    command.args([format!("-mcpu={cpu}"), format!("-iterations={iterations}")]);
+    command.args([
+        "-all-views=false",
+        "-summary-view",
+        "-skip-unsupported-instructions=any",
+    ]);
+    command.arg(file);
+    command
 }
 
 fn as_regions(isa: &Isa, blocks: &[Code]) -> String {
@@ -191,57 +173,4 @@ fn errors(predictions: impl Iterator<Item = Option<f64>>, truth: &[f64]) -> [f64
         tenth(5),
         tenth(9),
     ]
-}
-
-/// The best of several runs, each of which starts from the results alone.
-fn prediction_seconds(isa: &'static Isa, results: &Results, blocks: &[Code]) -> f64 {
-    let once = |_| {
-        let start = Instant::now();
-        let mut explainer = Explainer::new(Measured::new(isa, results));
-        for code in blocks {
-            black_box(explainer.explain(code));
-        }
-        start.elapsed().as_secs_f64()
-    };
-    (0..20).map(once).fold(f64::INFINITY, f64::min)
-}
-
-fn time_commands(folder: &Path) -> Result<()> {
-    let pasted = process::cost(workspace::exegete()?.args(["explain", "--asm", LOOP]), 3)?;
-    report(
-        "one loop, nothing stored, beside its limit",
-        "s",
-        pasted.seconds,
-        0.3,
-        1.0,
-    );
-    let profile = folder.join("perf.data");
-    let mut perf = Command::new("perf");
-    perf.args([
-        "record",
-        "-q",
-        "-N",
-        "-e",
-        "cpu-clock:u",
-        "-F",
-        "10000",
-        "-o",
-    ])
-    .arg(&profile);
-    process::stdout(perf.args([PYTHON, "-c", WORKLOAD]))?;
-    let mut explain = workspace::exegete()?;
-    explain
-        .args(["explain", "--loops", "--format", "csv"])
-        .arg(std::fs::canonicalize(PYTHON)?)
-        .arg(&profile);
-    let loops = process::text(&mut explain)?.lines().count() - 1;
-    ensure!(loops == 20, "CPython has only {loops} hot loops");
-    report(
-        "20 loops of CPython, nothing stored, beside its limit",
-        "s",
-        process::cost(&mut explain, 2)?.seconds,
-        3.0,
-        1.0,
-    );
-    Ok(())
 }
