@@ -67,6 +67,11 @@ fn convert_reads_standard_input_and_says_what_it_used() {
 }
 
 #[test]
+fn standard_input_cannot_be_both_the_binary_and_a_profile() {
+    assert_eq!(Folder::new().run("profile convert - -").0, 2);
+}
+
+#[test]
 fn perf2bolt_takes_the_flags_of_build_scripts() {
     let folder = Folder::new();
     assert_eq!(
@@ -153,6 +158,18 @@ fn merge_passes_empty_files_and_refuses_other_kinds() {
         (1, String::new(), expected.into())
     );
     assert_eq!(folder.run("profile merge empty").0, 1);
+}
+
+#[test]
+fn merging_a_directory_again_gives_the_same_sum() {
+    let folder = Folder::new();
+    fs::create_dir(folder.0.path().join("fleet")).unwrap();
+    folder.write("fleet/a", FDATA);
+    folder.write("fleet/.half-written", FDATA);
+    for _ in 0..2 {
+        assert_eq!(folder.run("profile merge fleet -o fleet/sum").0, 0);
+        assert_eq!(folder.read("fleet/sum"), FDATA);
+    }
 }
 
 #[test]

@@ -20,7 +20,12 @@ impl Format {
     /// Tells the format from the start of a file, or says what the file is instead.
     pub fn detect(start: &[u8]) -> Result<Format, &'static str> {
         let text = start.strip_prefix(BYTE_ORDER_MARK).unwrap_or(start);
-        let text = text.trim_ascii_start();
+        let mut text = text.trim_ascii_start();
+        while text.starts_with(b"#")
+            && let Some(end) = memchr::memchr(b'\n', text)
+        {
+            text = text[end..].trim_ascii_start();
+        }
         let word = text.split(u8::is_ascii_whitespace).next().unwrap_or(text);
         match word {
             [] if start.len() < Self::PREFIX => Ok(Format::Empty),

@@ -13,6 +13,8 @@
 //! # Ok::<(), exegete_fdata::Error>(())
 //! ```
 
+mod digits;
+mod entry;
 mod error;
 mod format;
 mod lines;

@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use crate::error::{Error, quote};
-use crate::lines;
+use crate::lines::{self, Lines};
 use crate::profile::Counts;
 
 /// An offset into the object with the given build id, or into the main binary.
@@ -46,27 +46,34 @@ pub enum Record<'a> {
 
 /// Calls `visit` with each record of `input`.
 pub fn read(input: impl Read, mut visit: impl FnMut(Record<'_>)) -> Result<(), Error> {
-    lines::for_each(input, |line| parse(line).map(&mut visit))
+    let mut lines = Lines::new(input);
+    while lines.next(|line| parse(line).map(&mut visit))? {}
+    Ok(())
 }
 
 fn parse(line: &[u8]) -> Result<Record<'_>, String> {
-    let words = line
+    let mut words = [&line[..0]; 6];
+    let found = line
         .split(u8::is_ascii_whitespace)
         .filter(|word| !word.is_empty());
-    let words: Vec<&[u8]> = words.take(6).collect();
+    let count = words
+        .iter_mut()
+        .zip(found)
+        .map(|(slot, word)| *slot = word)
+        .count();
     let trace = |origin, start, end, count| {
         Ok(Record::Trace {
             origin,
             start: address(start)?,
-            end: Some(address(end)?),
+            end: Some(address(end)?).filter(|end| end.offset != u64::MAX),
             counts: Counts::taken(lines::count(count)?),
         })
     };
-    match words[..] {
+    match words[..count] {
         [b"E", name] => Ok(Record::Event(name)),
         [b"S", at, count] => Ok(Record::Sample(address(at)?, lines::count(count)?)),
         [b"B", from, to, taken, mispredicted] => Ok(Record::Trace {
-            origin: Origin::Branch(address(from)?),
+            origin: branch(from)?,
             start: address(to)?,
             end: None,
             counts: Counts {
@@ -74,7 +81,7 @@ fn parse(line: &[u8]) -> Result<Record<'_>, String> {
                 mispredicted: lines::count(mispredicted)?,
             },
         }),
-        [b"T", from, start, end, count] => trace(Origin::Branch(address(from)?), start, end, count),
+        [b"T", from, start, end, count] => trace(branch(from)?, start, end, count),
         [b"R", from, start, end, count] => trace(Origin::Return(address(from)?), start, end, count),
         [b"F", start, end, count] => trace(Origin::Internal, start, end, count),
         [b"f", start, end, count] => trace(Origin::External, start, end, count),
@@ -85,6 +92,17 @@ fn parse(line: &[u8]) -> Result<Record<'_>, String> {
             quote(line)
         )),
     }
+}
+
+/// BOLT holds `F`, `f` and `r` as branches from the last three addresses, and reads those so too.
+fn branch(field: &[u8]) -> Result<Origin<'_>, String> {
+    let from = address(field)?;
+    Ok(match !from.offset {
+        0 => Origin::Internal,
+        1 => Origin::External,
+        2 => Origin::ExternalReturn,
+        _ => Origin::Branch(from),
+    })
 }
 
 fn address(field: &[u8]) -> Result<Address<'_>, String> {

@@ -18,6 +18,15 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub(crate) fn merge(ours: Option<Self>, theirs: Option<Self>) -> Result<Option<Self>, Error> {
+        match (ours, theirs) {
+            (Some(ours), Some(theirs)) if ours != theirs => {
+                Err(mismatch("the profile", ours.describe(), theirs.describe()))
+            }
+            _ => Ok(ours.or(theirs)),
+        }
+    }
+
     pub fn describe(self) -> &'static str {
         match self {
             Kind::Branches => "branch counts",
@@ -39,11 +48,7 @@ pub struct Header {
 impl Header {
     /// Takes in `other`, unless their counts mean different things.
     pub fn merge(&mut self, other: &Header) -> Result<(), Error> {
-        if let (Some(ours), Some(theirs)) = (self.kind, other.kind)
-            && ours != theirs
-        {
-            return Err(mismatch("the profile", ours.describe(), theirs.describe()));
-        }
+        let kind = Kind::merge(self.kind, other.kind)?;
         if let (Some(ours), Some(theirs)) = (self.bolted, other.bolted)
             && ours != theirs
         {
@@ -55,7 +60,7 @@ impl Header {
                 origin(theirs),
             ));
         }
-        self.kind = self.kind.or(other.kind);
+        self.kind = kind;
         self.bolted = self.bolted.or(other.bolted);
         self.events.extend(other.events.iter().cloned());
         Ok(())
@@ -82,6 +87,7 @@ pub struct Location {
 }
 
 /// Sums stop at the largest count that llvm-bolt reads, which keeps them associative.
+#[inline]
 pub(crate) fn add_counts(left: u64, right: u64) -> u64 {
     left.saturating_add(right).min(i64::MAX as u64)
 }
@@ -152,6 +158,12 @@ impl Profile {
         &self.names[name.index()]
     }
 
+    /// The name that is spelt `text`.
+    pub fn find(&self, text: &[u8]) -> Option<Name> {
+        let found = self.names.binary_search_by(|name| (**name).cmp(text));
+        found.ok().map(|index| Name(index as u32))
+    }
+
     pub fn branches(&self) -> &[Branch] {
         &self.branches
     }
@@ -220,32 +232,29 @@ impl Builder {
     }
 
     pub fn branch(&mut self, from: Location, to: Location, counts: Counts) {
-        self.profile.branches.push(Branch { from, to, counts });
+        let mut clamped = Counts::default();
+        clamped += counts;
+        self.profile.branches.push(Branch {
+            from,
+            to,
+            counts: clamped,
+        });
     }
 
     pub fn sample(&mut self, at: Location, count: u64) {
+        let count = add_counts(0, count);
         self.profile.samples.push(Sample { at, count });
     }
 
     pub fn access(&mut self, at: Location, data: Location, count: u64) {
+        let count = add_counts(0, count);
         self.profile.accesses.push(Access { at, data, count });
     }
 
     /// Adds all of `other`, if it is compatible.
-    pub fn add(&mut self, other: &Profile) -> Result<(), Error> {
+    pub fn add(&mut self, mut other: Profile) -> Result<(), Error> {
         self.profile.header.merge(&other.header)?;
         let names: Vec<Name> = other.names.iter().map(|text| self.name(text)).collect();
-        let (branches, samples, accesses) = (
-            other.branches.clone(),
-            other.samples.clone(),
-            other.accesses.clone(),
-        );
-        let mut other = Profile {
-            branches,
-            samples,
-            accesses,
-            ..Profile::default()
-        };
         other.rename(&names);
         self.profile.branches.append(&mut other.branches);
         self.profile.samples.append(&mut other.samples);
@@ -278,6 +287,7 @@ impl Builder {
             |a| (a.at, a.data),
             |sum, a| sum.count = add_counts(sum.count, a.count),
         );
+        profile.branches.shrink_to_fit();
         profile
     }
 }

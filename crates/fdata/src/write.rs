@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use crate::digits;
 use crate::profile::{Kind, Location, Profile};
 
 impl Profile {
@@ -24,13 +25,15 @@ impl Profile {
             for location in locations {
                 line.extend([no_symbol + u8::from(location.is_symbol), b' ']);
                 line.extend_from_slice(&names[location.name.index()]);
-                push_number::<16>(&mut line, location.offset);
+                line.push(b' ');
+                digits::push_lower_hex(&mut line, location.offset);
                 line.push(b' ');
             }
             line.pop();
-            counts
-                .iter()
-                .for_each(|&count| push_number::<10>(&mut line, count));
+            for &count in counts {
+                line.push(b' ');
+                digits::push_decimal(&mut line, count);
+            }
             line.push(b'\n');
             out.write_all(&line)
         };
@@ -46,17 +49,6 @@ impl Profile {
         }
         Ok(())
     }
-}
-
-/// Appends a space and `value`, several times faster than `write!`.
-fn push_number<const RADIX: u64>(line: &mut Vec<u8>, mut value: u64) {
-    line.push(b' ');
-    let start = line.len();
-    while value > 0 || line.len() == start {
-        line.push(b"0123456789abcdef"[(value % RADIX) as usize]);
-        value /= RADIX;
-    }
-    line[start..].reverse();
 }
 
 fn escape(name: &[u8]) -> Vec<u8> {

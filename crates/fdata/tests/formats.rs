@@ -34,7 +34,7 @@ header:
   binary-build-id: '12ab'
   profile-flags:   [ lbr ]
   profile-origin:  perf
-  profile-events:  'cpu/event=1,umask=2/,cycles'
+  profile-events:  'cpu/event=1;umask=2/ cycles'
   dfs-order:       false
   hash-func:       xxh3
 functions:
@@ -73,6 +73,31 @@ fn saved_and_typed_variants_give_the_clean_result() {
 }
 
 #[test]
+fn comments_are_passed_in_every_text_format() {
+    let noted = |text: &str| format!("# host 7\n\n{text}# end\n");
+    for (text, format) in [
+        (BRANCHES, Format::Fdata),
+        ("S 10 2\n", Format::PreAggregated),
+        (YAML, Format::Yaml),
+    ] {
+        assert_eq!(Format::detect(noted(text).as_bytes()), Ok(format));
+    }
+    assert_eq!(merge(&[&noted(BRANCHES)]).unwrap(), BRANCHES);
+    let hidden = merge(&[&noted(BRANCHES).replace('\n', "\r")]);
+    assert!(hidden.unwrap_err().contains("carriage return"));
+}
+
+#[test]
+fn joined_files_are_summed_unless_a_later_header_differs() {
+    let (plain, bolted) = ("no_lbr\n1 f 4 2\n", "no_lbr\nboltedcollection\n1 f 4 2\n");
+    assert_eq!(merge(&[&bolted.repeat(2)]), merge(&[bolted, bolted]));
+    assert_eq!(
+        merge(&[&[plain, bolted].concat()]).unwrap_err(),
+        "line 4: a header follows the counts"
+    );
+}
+
+#[test]
 fn lines_may_span_buffers() {
     let long = format!("1 {} 0 1 g 0 0 ", "f".repeat(200_000));
     assert_eq!(
@@ -98,6 +123,59 @@ fn merging_keeps_event_names_and_passes_empty_files() {
 fn headers_are_written_in_the_order_that_llvm_bolt_reads() {
     let merged = merge(&["boltedcollection\nno_lbr\n1 f 4 2\n"]).unwrap();
     assert_eq!(merged, "no_lbr\nboltedcollection\n1 f 4 2\n");
+}
+
+#[test]
+fn yaml_events_hold_no_comma_which_llvm_bolt_refuses() {
+    let bolts = YAML.replace(";umask=2/ ", ",umask=2/,");
+    assert_eq!(merge_yaml(&[&bolts]).unwrap(), YAML);
+    assert_eq!(merge_yaml(&[&bolts, YAML]), merge_yaml(&[YAML, YAML]));
+}
+
+#[test]
+fn files_sum_alike_whatever_lines_they_share_and_however_they_order_or_spell_them() {
+    let mut random = fastrand::Rng::with_seed(3);
+    let (mut files, mut sums) = (Vec::new(), [(0, 0); 300]);
+    for _ in 0..40 {
+        let mut lines = Vec::new();
+        for (offset, sum) in sums.iter_mut().enumerate() {
+            if random.u8(..4) > 0 {
+                let (missed, taken) = (random.u64(..20), random.u64(..5000));
+                let end = ["\n", "\r\n", " \n"][random.usize(..20).saturating_sub(17)];
+                lines.push(format!("1 f 0 1 g {offset:x} {missed} {taken}{end}"));
+                *sum = (sum.0 + missed, sum.1 + taken);
+            }
+        }
+        if random.u8(..4) == 0 {
+            random.shuffle(&mut lines);
+        }
+        files.push(lines.concat());
+    }
+    let line = |(offset, (missed, taken))| format!("1 f 0 1 g {offset:x} {missed} {taken}\n");
+    let expected = String::from_iter(sums.into_iter().enumerate().map(line));
+    let mut files = Vec::from_iter(files.iter().map(String::as_str));
+    assert_eq!(merge(&files).unwrap(), expected);
+    let damaged = expected.clone() + "1 f 0 1 g 0 0 x\n";
+    files.push(&damaged);
+    assert!(merge(&files).unwrap_err().starts_with("line 301:"));
+}
+
+#[test]
+fn the_last_addresses_of_pre_aggregated_text_mean_what_they_mean_to_bolt() {
+    let records = |text: &str| {
+        let mut records = Vec::new();
+        preaggregated::read(text.as_bytes(), |record| {
+            records.push(format!("{record:?}"))
+        })
+        .unwrap();
+        records
+    };
+    assert_eq!(
+        records(
+            "T ffffffffffffffff 1 2 3\nT fffffffffffffffe 1 2 3\nT fffffffffffffffd 1 2 3\nT 1 2 ffffffffffffffff 3\n"
+        ),
+        records("F 1 2 3\nf 1 2 3\nr 1 2 3\nB 1 2 3 0\n")
+    );
 }
 
 #[test]

@@ -10,6 +10,8 @@ pub enum BinaryError {
     Elf(object::Error),
     #[error("{0} is damaged")]
     Damaged(&'static str),
+    #[error("its .note.bolt_bat is damaged, or not laid out as BOLT 22 writes it")]
+    Bat,
 }
 
 impl From<object::Error> for BinaryError {
@@ -30,6 +32,10 @@ pub enum PerfError {
     Record { what: &'static str, position: u64 },
     #[error("it is part of a `perf record --threads` directory\n  help: pass the directory")]
     PartOfDirectory,
+    #[error(
+        "it describes its events only after its records, and so cannot be read from a pipe\n  help: pass the file"
+    )]
+    EventsLast,
 }
 
 /// What is wrong with one input.
@@ -46,6 +52,14 @@ pub enum InputError {
     /// It is of another binary. The text says what was expected and what was found.
     #[error("{0}")]
     WrongBinary(String),
+}
+
+impl InputError {
+    pub(crate) fn wrong_build(claim: &str, evidence: &str) -> Self {
+        Self::WrongBinary(format!(
+            "{claim}\n  {evidence}\n  help: pass the binary that was profiled, or --ignore-build-id"
+        ))
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -66,6 +80,11 @@ pub enum Warning {
     CutShort {
         input: String,
         cut: Cut,
+    },
+    /// Text that does not end as tools end it.
+    Unfinished {
+        input: String,
+        ending: &'static str,
     },
     NoSamples {
         input: String,
@@ -104,6 +123,10 @@ impl fmt::Display for Warning {
                     dropped => write!(f, "; {dropped} bytes after it are dropped"),
                 }
             }
+            Warning::Unfinished { input, ending } => write!(
+                f,
+                "{input} does not end in {ending}, and so may be cut short"
+            ),
             Warning::NoSamples { input, found } => write!(f, "{input} adds nothing: {found}"),
             Warning::Namesake { input, path } => {
                 write!(

@@ -3,9 +3,9 @@
 mod fixtures;
 
 use exegete_fdata::yaml;
-use exegete_profile::{Attached, Binary, Options, attach, to_yaml};
+use exegete_profile::{Attached, Binary, Options, Warning};
 use fixtures::program::{DATA, FUNCTION, LOCAL_FUNCTION, Program, TEXT};
-use fixtures::{FIXED, fdata, load, stream, text};
+use fixtures::{FIXED, error, fdata, load, stream, text};
 
 const BRANCHES: &str = "0 [unknown] 0 1 main 0 0 1\n1 main 0 1 main 2 0 1\n1 main 4 1 helper/1 0 0 10\n1 main c 1 main 2 1 9\n1 main c 1 main e 0 1\n";
 
@@ -14,23 +14,16 @@ fn with_attached<T>(
     input: &str,
     inspect: impl FnOnce(&Attached, yaml::Profile) -> T,
 ) -> T {
-    let bytes = program.bytes();
-    let binary = Binary::parse(&bytes).unwrap();
-    let profile = load(
-        program,
-        input.as_bytes(),
-        &Options {
-            translate: true,
-            ..Options::default()
-        },
-    )
-    .unwrap()
-    .profile;
-    let attached = attach(&binary, &profile);
-    inspect(
-        &attached,
-        to_yaml(&attached, &profile, "app".as_ref()).unwrap(),
-    )
+    let options = Options {
+        translate: true,
+        ..Options::default()
+    };
+    let (mut loaded, mut text) = (
+        load(program, input.as_bytes(), &options).unwrap(),
+        Vec::new(),
+    );
+    loaded.write_yaml("app".as_ref(), &mut text).unwrap();
+    inspect(&loaded.attach(), yaml::Profile::read(&text).unwrap())
 }
 
 fn yaml_text(program: &Program, input: &str) -> Vec<u8> {
@@ -60,6 +53,52 @@ fn pre_aggregated_addresses_of_other_objects_are_not_the_binarys() {
     let text = b"B X:401004 abab:401020 3 1\nB cdcd:401004 cdcd:401020 5 0\nF 401000 40100e 2\n";
     let expected = "0 [unknown] 0 1 helper/1 0 1 3\n1 main 0 1 main 2 0 2\n1 main c 1 main e 0 2\n";
     assert_eq!(fdata(&Program::at(FIXED), text), expected);
+}
+
+#[test]
+fn pre_aggregated_text_of_another_build_is_refused() {
+    let every_byte = String::from_iter(
+        (0..15)
+            .chain(32..40)
+            .map(|at| format!("S {:x} 1\n", FIXED + TEXT + at)),
+    );
+    let program = Program::at(FIXED);
+    assert!(
+        error(&program, every_byte.as_bytes()).contains("15 of 23 sampled addresses do not fit")
+    );
+    let ignoring = Options {
+        ignore_build_id: true,
+        ..Options::default()
+    };
+    assert_eq!(
+        load(&program, every_byte.as_bytes(), &ignoring)
+            .unwrap()
+            .usage
+            .used,
+        23
+    );
+}
+
+#[test]
+fn no_count_exceeds_what_llvm_bolt_reads() {
+    assert_eq!(
+        fdata(&Program::at(FIXED), b"S 401000 18446744073709551615\n"),
+        "no_lbr\n1 main 0 9223372036854775807\n"
+    );
+}
+
+#[test]
+fn text_that_may_be_cut_short_gets_a_warning() {
+    let program = Program::at(FIXED);
+    let yaml = yaml_text(&program, BRANCHES);
+    for (whole, cut) in [(BRANCHES.as_bytes(), 1), (b"S 401000 12\n", 2), (&yaml, 4)] {
+        let warnings = |text| load(&program, text, &Options::default()).unwrap().warnings;
+        assert_eq!(warnings(whole), []);
+        assert!(matches!(
+            warnings(&whole[..whole.len() - cut])[..],
+            [Warning::Unfinished { .. }]
+        ));
+    }
 }
 
 #[test]
@@ -164,13 +203,25 @@ fn functions_that_changed_or_are_gone_are_accounted_for() {
     let mut rebuilt = Program::at(FIXED);
     // xor becomes sub.
     rebuilt.code[0] = 0x29;
-    let loaded = load(
+    let mut loaded = load(
         &rebuilt,
         &yaml_text(&Program::at(FIXED), BRANCHES),
         &Options::default(),
     )
     .unwrap();
-    assert_eq!(loaded.left_out.stale, [(b"main".into(), 21)].into());
+    assert_eq!(loaded.attach().fit.stale, [(b"main".into(), 21)].into());
+}
+
+#[test]
+fn a_function_that_changed_gets_no_blocks_and_no_hash_in_yaml() {
+    let input = format!("{BRANCHES}1 main c 1 main 4 0 1\n");
+    with_attached(&Program::at(FIXED), &input, |_, yaml| {
+        let shapes = yaml
+            .functions
+            .iter()
+            .map(|f| (f.entries, f.blocks.len(), f.hash != 0));
+        assert_eq!(Vec::from_iter(shapes), [(1, 0, false), (10, 1, true)]);
+    });
 }
 
 #[test]
@@ -272,6 +323,17 @@ fn bat_takes_samples_in_a_cold_part_back_to_their_place_in_the_parent() {
 }
 
 #[test]
+fn bat_of_another_layout_is_refused() {
+    let mut program = bolted();
+    program.bat.extend([1, 2, 3]);
+    let error = Binary::parse(&program.bytes()).err().unwrap().to_string();
+    assert!(
+        error.contains("not laid out as BOLT 22 writes it"),
+        "{error}"
+    );
+}
+
+#[test]
 fn bat_gives_fall_throughs_between_input_blocks() {
     assert_eq!(
         fdata(&bolted(), b"F 1000 1004 2\n"),
@@ -307,16 +369,15 @@ fn mutated_binaries_are_refused_or_give_valid_yaml() {
             impute_fall_throughs: true,
             ..Options::default()
         };
-        let Ok(loaded) = exegete_profile::load(&binary, "app".as_ref(), vec![input], &options)
+        let Ok(mut loaded) = exegete_profile::load(&binary, "app".as_ref(), vec![input], &options)
         else {
             continue;
         };
-        let attached = attach(&binary, &loaded.profile);
-        assert!(attached.hot_loops().iter().all(|hot| hot.weight > 0));
-        if let Ok(written) = to_yaml(&attached, &loaded.profile, "app".as_ref()) {
-            let mut text = Vec::new();
-            written.write(&mut text).unwrap();
-            assert!(binary.has_bat() || yaml::Profile::read(&text).unwrap() == written);
+        assert!(loaded.attach().hot_loops().iter().all(|hot| hot.weight > 0));
+        let mut text = Vec::new();
+        if loaded.write_yaml("app".as_ref(), &mut text).is_ok() && !binary.has_bat() {
+            let written = yaml::Profile::read(&text).unwrap();
+            assert_eq!(written.clone().normalized().unwrap(), written);
         }
     }
 }

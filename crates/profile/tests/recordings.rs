@@ -2,30 +2,13 @@
 
 mod fixtures;
 
-use exegete_profile::{Binary, Options, Unused, Warning};
+use exegete_profile::{Options, Unused, Warning};
 use fixtures::program::{BUILD_ID, DATA, LABEL, Program, TEXT};
 use fixtures::recording::{
-    ADDRESS, BRANCH_STACK, BRANCHES, CALL_CHAIN, CYCLES, Event, Recording, record, spe_branch,
+    ADDRESS, BRANCH_STACK, BRANCHES, CALL_CHAIN, CYCLES, Event, GUEST_USER, KERNEL, Recording,
     words,
 };
-use fixtures::{BIAS, FIXED, fdata, load, stream, text};
-
-/// Two samples in `main` and one in `helper`, of a position-independent program.
-fn basic(event: Event) -> (Program, Recording) {
-    let (program, mut recording) = (Program::at(0), Recording::new(&[event]));
-    let code = program.map(&mut recording, "/my programs/app", BIAS);
-    recording
-        .sample(code + 2)
-        .sample(code + 2)
-        .sample(code + 0x27);
-    (program, recording)
-}
-
-const BASIC: &str = "no_lbr cycles:u:\n1 helper/1 7 1\n1 main 2 2\n";
-
-fn error(program: &Program, input: &[u8]) -> String {
-    load(program, input, &Options::default()).unwrap_err()
-}
+use fixtures::{BASIC, BIAS, basic, error, fdata, load, load_all, stream, text};
 
 #[test]
 fn basic_samples_are_detected_in_files_and_pipes_with_or_without_call_graphs() {
@@ -52,21 +35,14 @@ fn basic_samples_are_detected_in_files_and_pipes_with_or_without_call_graphs() {
 #[test]
 fn several_inputs_are_summed() {
     let (program, recording) = basic(CYCLES);
-    let bytes = program.bytes();
     let inputs = vec![
         stream(&recording.file()),
         stream(&recording.pipe()),
         stream(b"S 1002 10\n"),
         stream(BASIC.as_bytes()),
     ];
-    let loaded = exegete_profile::load(
-        &Binary::parse(&bytes).unwrap(),
-        "app".as_ref(),
-        inputs,
-        &Options::default(),
-    );
     assert_eq!(
-        text(&loaded.unwrap()),
+        text(&load_all(&program, inputs)),
         "no_lbr cycles:u:\n1 helper/1 7 3\n1 main 2 16\n"
     );
 }
@@ -206,78 +182,6 @@ fn a_profile_with_no_samples_in_the_binary_says_where_they_are() {
 }
 
 #[test]
-fn a_recording_cut_short_is_used_up_to_its_last_whole_record() {
-    let (program, recording) = basic(CYCLES);
-    let size = recording.records.len();
-    // A killed perf leaves the size in its header at 0.
-    for (promised, expected) in [
-        (size, format!("using {} of its {size} bytes", size - 48)),
-        (0, format!("using {} bytes", size - 48)),
-    ] {
-        let file = [
-            &recording.frame(promised as u64).0,
-            &recording.records[..size - 10],
-        ]
-        .concat();
-        let loaded = load(&program, &file, &Options::default()).unwrap();
-        assert_eq!(text(&loaded), "no_lbr cycles:\n1 main 2 2\n");
-        let warning = loaded.warnings[0].to_string();
-        assert!(
-            warning.contains(&expected) && warning.ends_with("38 bytes after it are dropped"),
-            "{warning}"
-        );
-    }
-}
-
-/// Spreads the records over compressed ones, as one zstd frame of stored blocks that never ends.
-fn compress(recording: &mut Recording) {
-    let mut frame = vec![0x28, 0xb5, 0x2f, 0xfd, 0, 0x48];
-    for block in recording.records.chunks(100) {
-        frame.extend([&((block.len() as u32) << 3).to_le_bytes()[..3], block].concat());
-    }
-    let (old, new) = frame.split_at(64);
-    let padded = [&words(&[new.len() as u64]), new, &[0; 8][new.len() % 8..]].concat();
-    recording.records = [record(81, 0, old), record(83, 0, &padded)].concat();
-}
-
-#[test]
-fn records_may_span_compressed_records_of_either_version() {
-    let (program, mut recording) = basic(CYCLES);
-    compress(&mut recording);
-    let loaded = load(&program, &recording.file(), &Options::default()).unwrap();
-    assert_eq!((text(&loaded), loaded.warnings), (BASIC.into(), Vec::new()));
-}
-
-#[test]
-fn a_directory_of_threads_is_read_whole() {
-    let (program, mut recording) = basic(CYCLES);
-    let folder = tempfile::tempdir().unwrap();
-    let samples = recording
-        .records
-        .split_off(recording.records.len() - 2 * 48);
-    let (mut header, features) = recording.frame(recording.records.len() as u64);
-    header[72 + 3] |= 1;
-    std::fs::write(
-        folder.path().join("data"),
-        [header, recording.records, features].concat(),
-    )
-    .unwrap();
-    std::fs::write(folder.path().join("data.0"), &samples[..48]).unwrap();
-    std::fs::write(folder.path().join("data.1"), &samples[48..]).unwrap();
-    let (bytes, input) = (
-        program.bytes(),
-        exegete_profile::Input::Path(folder.path().into()),
-    );
-    let loaded = exegete_profile::load(
-        &Binary::parse(&bytes).unwrap(),
-        "app".as_ref(),
-        vec![input],
-        &Options::default(),
-    );
-    assert_eq!(text(&loaded.unwrap()), BASIC);
-}
-
-#[test]
 fn memory_events_of_a_position_independent_program_are_kept() {
     let (program, mut recording) = (
         Program::at(0),
@@ -306,6 +210,55 @@ fn memory_events_of_a_position_independent_program_are_kept() {
 }
 
 #[test]
+fn a_guests_samples_and_mappings_are_not_the_hosts() {
+    let (program, mut recording) = basic(CYCLES);
+    recording.with_misc(GUEST_USER, |guest| guest.sample(BIAS + TEXT + 4));
+    recording.with_misc(GUEST_USER, |guest| {
+        guest.map("/guest", BIAS + TEXT, 0x1000, 0)
+    });
+    let loaded = load(
+        &program,
+        &recording.sample(BIAS + TEXT + 2).file(),
+        &Options::default(),
+    )
+    .unwrap();
+    assert_eq!(text(&loaded), BASIC.replace("2 2", "2 3"));
+    assert_eq!(loaded.usage.unused, [(Unused::InGuest, 1)].into());
+}
+
+#[test]
+fn samples_that_a_filter_dropped_are_not_lost() {
+    let (program, mut recording) = basic(CYCLES);
+    recording
+        .note(13, 0, &words(&[5]))
+        .note(13, 1 << 15, &words(&[70]));
+    assert_eq!(
+        load(&program, &recording.file(), &Options::default())
+            .unwrap()
+            .usage
+            .lost,
+        5
+    );
+}
+
+#[test]
+fn a_kernels_build_id_is_found_under_the_path_of_its_file() {
+    let kernel = Program::at(0xffff_ffff_8100_0000);
+    let (mut recording, start) = (Recording::new(&[CYCLES]), kernel.base + TEXT);
+    recording
+        .old_map("[kernel.kallsyms]_text", start, 0x1000, start)
+        .sample(start);
+    recording
+        .build_id_in(KERNEL, "/lib/modules/xfs.ko.xz", BUILD_ID)
+        .build_id_in(KERNEL, "/boot/vmlinux-6.1", [1; 20]);
+    let message = error(&kernel, &recording.file());
+    assert!(
+        message.contains(&format!("from build {},", "01".repeat(20))),
+        "{message}"
+    );
+}
+
+#[test]
 fn a_kernel_is_found_where_it_was_moved_to() {
     let mut kernel = Program::at(0xffff_ffff_8100_0000);
     kernel.symbols.push(("_text", LABEL, TEXT, 0));
@@ -322,131 +275,4 @@ fn a_kernel_is_found_where_it_was_moved_to() {
         fdata(&kernel, &recording.file()),
         "no_lbr cycles:u:\n1 main 4 1\n"
     );
-}
-
-fn stacks(event: Event) -> (Program, Recording) {
-    let (program, mut recording) = (Program::at(FIXED), Recording::new(&[event]));
-    let at = program.map(&mut recording, "/app", 0);
-    let (call, back, interrupt) = (
-        (at + 4, at + 0x20, false),
-        (at + 0x27, at + 9, false),
-        (u64::MAX, at + 2, false),
-    );
-    recording.stack(&[
-        (0x9000, at, false),
-        interrupt,
-        call,
-        back,
-        (at + 0xc, at + 2, true),
-        call,
-        back,
-        (at + 0xe, 0x9002, false),
-    ]);
-    (program, recording)
-}
-
-#[test]
-fn branch_stacks_give_calls_branches_and_fall_throughs_but_no_returns() {
-    let (program, recording) = stacks(BRANCHES);
-    let expected = "0 [unknown] 0 1 main 0 0 1\n1 main 0 1 main 2 0 1\n1 main 4 1 helper/1 0 0 2\n1 main c 1 main 2 1 1\n1 main c 1 main e 0 1\n";
-    assert_eq!(fdata(&program, &recording.file()), expected);
-}
-
-#[test]
-fn stacks_of_only_some_branches_give_no_fall_throughs() {
-    let (program, recording) = stacks(Event {
-        branch_type: 1 << 4,
-        ..BRANCHES
-    });
-    let loaded = load(&program, &recording.file(), &Options::default()).unwrap();
-    assert_eq!(
-        text(&loaded),
-        "0 [unknown] 0 1 main 0 0 1\n1 main 4 1 helper/1 0 0 2\n1 main c 1 main 2 1 1\n"
-    );
-    assert_eq!(
-        loaded.warnings,
-        [Warning::FilteredStacks {
-            input: "input".into()
-        }]
-    );
-}
-
-/// `main` counts down in a loop: `mov; 4: sub; 8: cbnz 4; c: ret`.
-fn spe() -> (Program, Recording) {
-    let code = [0xd280_0140_u32, 0xd100_0400, 0xb5ff_ffe0, 0xd65f_03c0]
-        .map(u32::to_le_bytes)
-        .concat();
-    let program = Program {
-        machine: 183,
-        code,
-        symbols: vec![("main", fixtures::program::FUNCTION, TEXT, 16)],
-        ..Program::at(0)
-    };
-    let mut recording = Recording::new(&[CYCLES]);
-    let at = program.map(&mut recording, "/app", BIAS);
-    let taken = spe_branch((at + 8, at + 4, false), true, None);
-    recording.spe(
-        &[
-            taken.clone(),
-            taken,
-            spe_branch((at + 8, at + 12, true), false, None),
-        ]
-        .concat(),
-    );
-    (program, recording)
-}
-
-#[test]
-fn spe_records_give_taken_and_untaken_branches() {
-    let (program, recording) = spe();
-    assert_eq!(
-        fdata(&program, &recording.file()),
-        "1 main 8 1 main 4 0 2\n1 main 8 1 main c 1 1\n"
-    );
-}
-
-#[test]
-fn mutated_recordings_are_refused_or_accounted_for() {
-    let mut compressed = basic(CYCLES);
-    compress(&mut compressed.1);
-    let mut random = fastrand::Rng::with_seed(5);
-    for (program, recording) in [
-        basic(Event {
-            fields: CALL_CHAIN | ADDRESS,
-            ..CYCLES
-        }),
-        stacks(BRANCHES),
-        spe(),
-        compressed,
-    ] {
-        let bytes = program.bytes();
-        let binary = Binary::parse(&bytes).unwrap();
-        let file = tempfile::NamedTempFile::new().unwrap();
-        for round in 0..1000 {
-            let mut input = if round % 2 == 0 {
-                recording.file()
-            } else {
-                recording.pipe()
-            };
-            for _ in 0..random.usize(1..4) {
-                let at = random.usize(8..input.len());
-                input[at] = [0, 0xff, random.u8(..)][random.usize(..3)];
-            }
-            input.truncate(random.usize(..4 * input.len()));
-            std::fs::write(&file, &input).unwrap();
-            let input = if round % 4 < 2 {
-                stream(&input)
-            } else {
-                exegete_profile::Input::Path(file.path().into())
-            };
-            if let Ok(loaded) =
-                exegete_profile::load(&binary, "app".as_ref(), vec![input], &Options::default())
-            {
-                assert!(
-                    !loaded.profile.is_empty()
-                        && (1..=loaded.usage.total()).contains(&loaded.usage.used)
-                );
-            }
-        }
-    }
 }

@@ -1,6 +1,8 @@
+//! Sums YAML profiles of one build.
+
 use super::{Block, Function, Header, Profile};
 use crate::error::{Error, mismatch, quote};
-use crate::profile::{add_counts, coalesce};
+use crate::profile::{Kind, add_counts, coalesce};
 
 impl Profile {
     /// The sum of two profiles of one build, in canonical order.
@@ -21,7 +23,7 @@ impl Profile {
                 None => merged.push(function),
             }
         }
-        merged.iter_mut().try_for_each(normalize_blocks)?;
+        merged.iter_mut().try_for_each(Function::normalize)?;
         merged.sort_by_key(|function| function.id);
         // Calls name their targets by id.
         if let Some([a, b]) = merged.array_windows().find(|[a, b]| a.id == b.id) {
@@ -37,15 +39,7 @@ impl Profile {
 }
 
 fn merge_headers(sum: &mut Header, other: Header) -> Result<(), Error> {
-    let mut kinds = crate::Header {
-        kind: sum.kind,
-        ..Default::default()
-    };
-    kinds.merge(&crate::Header {
-        kind: other.kind,
-        ..Default::default()
-    })?;
-    sum.kind = kinds.kind;
+    sum.kind = Kind::merge(sum.kind, other.kind)?;
     if let (Some(ours), Some(theirs)) = (&sum.build_id, &other.build_id)
         && !ours.eq_ignore_ascii_case(theirs)
     {
@@ -106,37 +100,40 @@ fn add_function(sum: &mut Function, other: Function) -> Result<(), Error> {
     Ok(())
 }
 
-fn normalize_blocks(function: &mut Function) -> Result<(), Error> {
-    let mut differing = None;
-    let add = |sum: &mut Block, other: &mut Block| {
-        // Profiles translated through BAT do not count instructions.
-        let sizes = [sum.instructions, other.instructions];
-        if sum.hash != other.hash || (sizes[0] != sizes[1] && !sizes.contains(&0)) {
-            differing = Some(sum.index);
+impl Function {
+    /// Sorts its blocks, calls and successors, and sums what is listed twice.
+    pub fn normalize(&mut self) -> Result<(), Error> {
+        let mut differing = None;
+        let add = |sum: &mut Block, other: &mut Block| {
+            // Profiles translated through BAT do not count instructions.
+            let sizes = [sum.instructions, other.instructions];
+            if sum.hash != other.hash || (sizes[0] != sizes[1] && !sizes.contains(&0)) {
+                differing = Some(sum.index);
+            }
+            sum.instructions = sizes[0].max(sizes[1]);
+            sum.entries = add_counts(sum.entries, other.entries);
+            sum.samples = add_counts(sum.samples, other.samples);
+            sum.calls.append(&mut other.calls);
+            sum.successors.append(&mut other.successors);
+        };
+        coalesce(&mut self.blocks, |block| block.index, add);
+        for block in &mut self.blocks {
+            coalesce(
+                &mut block.calls,
+                |c| (c.offset, c.callee, c.entry),
+                |sum, c| sum.counts += c.counts,
+            );
+            coalesce(
+                &mut block.successors,
+                |s| s.index,
+                |sum, s| sum.counts += s.counts,
+            );
         }
-        sum.instructions = sizes[0].max(sizes[1]);
-        sum.entries = add_counts(sum.entries, other.entries);
-        sum.samples = add_counts(sum.samples, other.samples);
-        sum.calls.append(&mut other.calls);
-        sum.successors.append(&mut other.successors);
-    };
-    coalesce(&mut function.blocks, |block| block.index, add);
-    for block in &mut function.blocks {
-        coalesce(
-            &mut block.calls,
-            |c| (c.offset, c.callee, c.entry),
-            |sum, c| sum.counts += c.counts,
-        );
-        coalesce(
-            &mut block.successors,
-            |s| s.index,
-            |sum, s| sum.counts += s.counts,
-        );
+        differing.map_or(Ok(()), |index| {
+            Err(Error::Incompatible(format!(
+                "block {index} of {} holds other instructions here than elsewhere",
+                quote(self.name.as_bytes())
+            )))
+        })
     }
-    differing.map_or(Ok(()), |index| {
-        Err(Error::Incompatible(format!(
-            "block {index} of {} holds other instructions here than elsewhere",
-            quote(function.name.as_bytes())
-        )))
-    })
 }

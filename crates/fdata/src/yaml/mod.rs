@@ -1,11 +1,13 @@
 //! BOLT's YAML profile: counts on numbered blocks, with hashes that survive a rebuild.
 
+mod events;
 mod merge;
 mod read;
 mod write;
 
 use std::collections::BTreeSet;
 
+pub use self::write::Writer;
 use crate::profile::{Counts, Kind};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

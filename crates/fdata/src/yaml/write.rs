@@ -1,32 +1,65 @@
+//! Writes YAML in the layout that BOLT gives it.
+
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Write as _};
 use std::io::{self, Write};
 
-use super::{Block, Header, Profile};
+use super::{Block, Function, Header, Profile};
+use crate::digits;
 use crate::profile::Kind;
 
 impl Profile {
-    pub fn write(&self, mut out: impl Write) -> io::Result<()> {
-        write_header(&mut out, &self.header)?;
-        let none = if self.functions.is_empty() { " []" } else { "" };
-        writeln!(out, "functions:{none}")?;
-        for function in &self.functions {
-            writeln!(out, "  - name:            {}", Text(&function.name))?;
-            writeln!(out, "    fid:             {}", function.id)?;
-            writeln!(out, "    hash:            0x{:X}", function.hash)?;
-            writeln!(out, "    exec:            {}", function.entries)?;
-            if function.external_entries > 0 {
-                writeln!(out, "    extern:          {}", function.external_entries)?;
-            }
-            writeln!(out, "    nblocks:         {}", function.block_count)?;
-            if !function.blocks.is_empty() {
-                writeln!(out, "    blocks:")?;
-            }
-            for block in &function.blocks {
-                write_block(&mut out, block)?;
-            }
+    pub fn write(&self, out: impl Write) -> io::Result<()> {
+        let mut writer = Writer::new(out, &self.header)?;
+        self.functions
+            .iter()
+            .try_for_each(|function| writer.add(function))?;
+        writer.finish()
+    }
+}
+
+/// Writes a profile one function at a time, so that it need not be in memory.
+pub struct Writer<W> {
+    out: W,
+    text: Fields,
+    is_empty: bool,
+}
+
+impl<W: Write> Writer<W> {
+    pub fn new(mut out: W, header: &Header) -> io::Result<Self> {
+        write_header(&mut out, header)?;
+        out.write_all(b"functions:")?;
+        Ok(Self {
+            out,
+            text: Fields(Vec::new()),
+            is_empty: true,
+        })
+    }
+
+    pub fn add(&mut self, function: &Function) -> io::Result<()> {
+        self.is_empty = false;
+        write!(self.out, "\n  - name:            {}", Text(&function.name))?;
+        let text = &mut self.text;
+        text.0.clear();
+        text.decimal("\n    fid:             ", function.id);
+        text.hex("\n    hash:            ", function.hash);
+        text.decimal("\n    exec:            ", function.entries);
+        text.unless_zero("\n    extern:          ", function.external_entries);
+        text.decimal("\n    nblocks:         ", function.block_count);
+        if !function.blocks.is_empty() {
+            text.push("\n    blocks:");
         }
-        writeln!(out, "...")
+        for block in &function.blocks {
+            text.block(block);
+            self.out.write_all(&text.0)?;
+            text.0.clear();
+        }
+        self.out.write_all(&text.0)
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        let none = if self.is_empty { " []" } else { "" };
+        writeln!(self.out, "{none}\n...")
     }
 }
 
@@ -42,6 +75,12 @@ fn write_header(out: &mut impl Write, header: &Header) -> io::Result<()> {
         kind.into_iter()
             .chain(header.has_memory_events.then_some("memevent")),
     );
+    // llvm-bolt refuses a comma here, even within one event's name, and only searches the text.
+    let events = header
+        .events
+        .iter()
+        .map(|event| event.replace(',', ";").replace(char::is_whitespace, "_"))
+        .collect();
     let build_id = header.build_id.as_deref().unwrap_or("<unknown>");
     writeln!(out, "---\nheader:\n  profile-version: 1")?;
     writeln!(out, "  binary-name:     {}", Text(&header.binary_name))?;
@@ -52,76 +91,79 @@ fn write_header(out: &mut impl Write, header: &Header) -> io::Result<()> {
         "  profile-origin:  {}",
         Text(&join(&header.origins, "; "))
     )?;
-    writeln!(
-        out,
-        "  profile-events:  {}",
-        Text(&join(&header.events, ","))
-    )?;
+    writeln!(out, "  profile-events:  {}", Text(&join(&events, " ")))?;
     writeln!(out, "  dfs-order:       {}", header.depth_first)?;
     let hash = if header.std_hash { "std-hash" } else { "xxh3" };
     writeln!(out, "  hash-func:       {hash}")
 }
 
-fn write_block(out: &mut impl Write, block: &Block) -> io::Result<()> {
-    writeln!(out, "      - bid:             {}", block.index)?;
-    writeln!(out, "        insns:           {}", block.instructions)?;
-    if block.hash != 0 {
-        writeln!(out, "        hash:            0x{:X}", block.hash)?;
-    }
-    if block.entries > 0 {
-        writeln!(out, "        exec:            {}", block.entries)?;
-    }
-    if block.samples > 0 {
-        writeln!(out, "        events:          {}", block.samples)?;
-    }
-    write_list(out, "calls:", &block.calls, |out, call| {
-        let (entry, mispredicted) = (
-            Optional("disc", call.entry.into()),
-            Optional("mis", call.counts.mispredicted),
-        );
-        let (offset, callee, taken) = (call.offset, call.callee, call.counts.taken);
-        write!(
-            out,
-            "off: 0x{offset:X}, fid: {callee}{entry}, cnt: {taken}{mispredicted}"
-        )
-    })?;
-    write_list(out, "succ:", &block.successors, |out, edge| {
-        let mispredicted = Optional("mis", edge.counts.mispredicted);
-        write!(
-            out,
-            "bid: {}, cnt: {}{mispredicted}",
-            edge.index, edge.counts.taken
-        )
-    })
-}
+/// Keys, each with the layout before it, and their numbers.
+struct Fields(Vec<u8>);
 
-fn write_list<W: Write, T>(
-    out: &mut W,
-    key: &str,
-    items: &[T],
-    write_item: impl Fn(&mut W, &T) -> io::Result<()>,
-) -> io::Result<()> {
-    if items.is_empty() {
-        return Ok(());
+impl Fields {
+    #[inline]
+    fn push(&mut self, text: &str) {
+        self.0.extend_from_slice(text.as_bytes());
     }
-    write!(out, "        {key:<17}[")?;
-    for (index, item) in items.iter().enumerate() {
-        out.write_all(if index == 0 { b" { " } else { b", { " })?;
-        write_item(out, item)?;
-        out.write_all(b" }")?;
+
+    #[inline]
+    fn decimal(&mut self, key: &str, value: impl Into<u64>) {
+        self.push(key);
+        digits::push_decimal(&mut self.0, value.into());
     }
-    out.write_all(b" ]\n")
-}
 
-/// A member of a flow mapping that is left out when it is zero.
-struct Optional(&'static str, u64);
+    #[inline]
+    fn hex(&mut self, key: &str, value: impl Into<u64>) {
+        self.push(key);
+        self.push("0x");
+        digits::push_upper_hex(&mut self.0, value.into());
+    }
 
-impl Display for Optional {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.1 {
-            0 => Ok(()),
-            value => write!(f, ", {}: {value}", self.0),
+    #[inline]
+    fn unless_zero(&mut self, key: &str, value: u64) {
+        if value > 0 {
+            self.decimal(key, value);
         }
+    }
+
+    fn list<T>(&mut self, key: &str, items: &[T], members: impl Fn(&mut Self, &T)) {
+        for (index, item) in items.iter().enumerate() {
+            self.push(if index == 0 { key } else { " }, { " });
+            members(self, item);
+        }
+        if !items.is_empty() {
+            self.push(" } ]");
+        }
+    }
+
+    fn block(&mut self, block: &Block) {
+        self.decimal("\n      - bid:             ", block.index);
+        self.decimal("\n        insns:           ", block.instructions);
+        if block.hash != 0 {
+            self.hex("\n        hash:            ", block.hash);
+        }
+        self.unless_zero("\n        exec:            ", block.entries);
+        self.unless_zero("\n        events:          ", block.samples);
+        self.list(
+            "\n        calls:           [ { ",
+            &block.calls,
+            |text, call| {
+                text.hex("off: ", call.offset);
+                text.decimal(", fid: ", call.callee);
+                text.unless_zero(", disc: ", call.entry.into());
+                text.decimal(", cnt: ", call.counts.taken);
+                text.unless_zero(", mis: ", call.counts.mispredicted);
+            },
+        );
+        self.list(
+            "\n        succ:            [ { ",
+            &block.successors,
+            |text, edge| {
+                text.decimal("bid: ", edge.index);
+                text.decimal(", cnt: ", edge.counts.taken);
+                text.unless_zero(", mis: ", edge.counts.mispredicted);
+            },
+        );
     }
 }
 

@@ -2,7 +2,7 @@
 
 use exegete_fdata::Branch;
 
-use super::Home;
+use super::home::Home;
 use crate::graph::{Graph, Role};
 
 /// A block, and a position among its successors.
@@ -108,7 +108,7 @@ impl Home<'_> {
         let [_, between] = graph.blocks[source].successors[..] else {
             return None;
         };
-        (graph.blocks[between].successors == [target])
+        (graph.blocks[between].successors[..] == [target])
             .then_some([Some((source, 1)), Some((between, 0))])
     }
 }

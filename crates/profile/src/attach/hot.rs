@@ -57,8 +57,7 @@ impl Attached<'_> {
 
     /// Every block of a function, in order of address.
     pub fn blocks(&self, function: FunctionId) -> Vec<HotBlock> {
-        let Some((counts, graph)) = self.functions.get(&function).zip(self.graphs.get(function))
-        else {
+        let Some((counts, graph)) = self.functions.get(&function).zip(self.graph(function)) else {
             return Vec::new();
         };
         let blocks = graph.blocks.iter().zip(&counts.blocks).enumerate();
@@ -111,8 +110,7 @@ impl Attached<'_> {
         for &function in self.functions.keys() {
             let all = self.blocks(function);
             for body in self
-                .graphs
-                .get(function)
+                .graph(function)
                 .map(loops::innermost)
                 .unwrap_or_default()
             {
@@ -132,7 +130,7 @@ impl Attached<'_> {
     /// As BOLT defines it. `None` if no function with counts has blocks.
     pub fn density(&self) -> Option<Density> {
         let rate = |(&id, counts): (&FunctionId, &FunctionCounts)| {
-            let graph: &Graph = self.graphs.get(id)?;
+            let graph: &Graph = self.graph(id)?;
             let blocks = || graph.blocks.iter().zip(&counts.blocks);
             let covered: f64 = blocks()
                 .map(|(block, counts)| {

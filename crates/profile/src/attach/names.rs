@@ -3,10 +3,7 @@
 use exegete_fdata::lto_prefix;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::binary::{Binary, FunctionId};
-
-/// A function, and the offset into it of one of its names.
-type Place = (FunctionId, u32);
+use crate::binary::{Binary, FunctionId, Place};
 
 /// How many functions with one prefix are tried for a name, which keeps the work linear.
 const MOST_TRIED: usize = 256;
@@ -57,6 +54,16 @@ impl Candidates {
 
     pub fn functions(&self) -> impl Iterator<Item = FunctionId> {
         let exact = self.exact.iter().flatten().map(|place| place.0);
+        exact.chain(self.families.iter().flatten().copied())
+    }
+
+    /// The functions that [`Candidates::choose`] may rate.
+    pub fn rivals(&self) -> impl Iterator<Item = FunctionId> {
+        let exact = self
+            .exact
+            .iter()
+            .zip(&self.family)
+            .filter_map(|(place, family)| Some(family.and(*place)?.0));
         exact.chain(self.families.iter().flatten().copied())
     }
 

@@ -6,6 +6,8 @@ use rustc_hash::FxHashMap;
 
 use crate::cursor::Cursor;
 
+const NT_BOLT_BAT: u32 = 1;
+
 #[derive(Debug, Default)]
 pub(crate) struct Bat {
     /// By output address.
@@ -20,7 +22,7 @@ pub(crate) struct BatFunction {
     pub address: u64,
     pub hash: u64,
     pub block_count: u32,
-    /// The index and hash of blocks, by input offset. Those that BOLT removed are missing.
+    /// The index and hash of blocks, by input offset.
     pub blocks: BTreeMap<u32, (u32, u64)>,
     /// The input offsets of its secondary entry points.
     pub entries: Vec<u32>,
@@ -44,9 +46,12 @@ struct Point {
 impl Bat {
     pub fn parse(note: &[u8]) -> Option<Self> {
         let mut note = Cursor(note);
-        let (name_size, _size, _kind) = (note.u32()?, note.u32()?, note.u32()?);
-        note.bytes(u64::from(name_size).next_multiple_of(4))?
-            .strip_prefix(b"BOLT")?;
+        let (name_size, size, kind) = (note.u32()?, note.u32()?, note.u32()?);
+        let name = note.bytes(u64::from(name_size).next_multiple_of(4))?;
+        let mut note = Cursor(
+            note.bytes(size.into())
+                .filter(|_| name.starts_with(b"BOLT") && kind == NT_BOLT_BAT)?,
+        );
         let mut bat = Self::default();
         let mut address = 0u64;
         for _ in 0..note.uleb()? {
@@ -73,7 +78,8 @@ impl Bat {
             let skew = note.uleb()?;
             bat.read_fragment(&mut note, &mut address, function, skew)?;
         }
-        Some(bat)
+        // The note has no version, and earlier ones of BOLT lay it out in other ways.
+        note.0.is_empty().then_some(bat)
     }
 
     /// Each `address` is a distance from the last. Leading points are `skew` from their input.
@@ -124,6 +130,14 @@ impl Bat {
     pub fn fragment(&self, address: u64) -> Option<(&Fragment, &BatFunction)> {
         let fragment = self.fragments.get(&address)?;
         Some((fragment, &self.functions[fragment.function]))
+    }
+}
+
+impl BatFunction {
+    /// The offset, index and hash of the block that holds an input offset.
+    pub fn block_at(&self, offset: u32) -> Option<(u32, u32, u64)> {
+        let (&start, &(index, hash)) = self.blocks.range(..=offset).next_back()?;
+        Some((start, index, hash))
     }
 }
 

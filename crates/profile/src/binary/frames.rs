@@ -148,8 +148,12 @@ pub(super) fn starting_at(frames: &[Frame], address: u64) -> Option<&Frame> {
 }
 
 impl Frame {
+    pub fn has_exception_table(&self) -> bool {
+        self.exception_table != 0
+    }
+
     pub fn landing_pads(&self, layout: &Layout) -> Option<Vec<u64>> {
-        let address = Some(self.exception_table).filter(|&address| address != 0)?;
+        let address = self.exception_table;
         let mut table = Pointers::new(layout.bytes_at(address), address);
         let base = match table.bytes.u8()? {
             OMITTED => self.address,

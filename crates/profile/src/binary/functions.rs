@@ -115,8 +115,10 @@ impl Finder {
             let own_frame = frames
                 .get(next_frame)
                 .filter(|frame| frame.address == symbol.address);
-            symbol.size = symbol.size.max(own_frame.map_or(0, |frame| frame.size));
-            let size = clamp(symbol.size, symbol.address, section);
+            let frame_size =
+                own_frame.map_or(0, |frame| clamp(frame.size, symbol.address, section));
+            symbol.size = symbol.size.max(frame_size);
+            let size = clamp(symbol.size.into(), symbol.address, section);
             match named
                 .last_mut()
                 .filter(|last| last.address == symbol.address)
@@ -211,7 +213,9 @@ impl Finder {
             }
         }
         let mut functions = self.named;
+
         functions.extend(self.invented.into_values());
+        functions.shrink_to_fit();
         functions.sort_by_key(|function| function.address);
         add_padding(&mut functions, layout, symbols);
         functions

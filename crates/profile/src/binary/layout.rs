@@ -43,6 +43,9 @@ pub(crate) struct Rela {
     pub addend: i64,
 }
 
+/// A [`Rela`] as the file has it.
+pub(crate) type RawRela = [u8; 24];
+
 pub(crate) struct Layout<'a> {
     pub file: &'a [u8],
     pub architecture: Architecture,
@@ -83,14 +86,14 @@ impl<'a> Section<'a> {
         self.info as usize
     }
 
-    pub fn relocations(&self) -> impl Iterator<Item = Rela> + use<'a> {
-        self.data.as_chunks::<24>().0.iter().map(Rela::parse)
+    pub fn relocations(&self) -> &'a [RawRela] {
+        self.data.as_chunks().0
     }
 }
 
 impl Rela {
     #[inline]
-    pub fn parse(bytes: &[u8; 24]) -> Self {
+    pub fn parse(bytes: &RawRela) -> Self {
         let word = |index: usize| u64::from_le_bytes(bytes.as_chunks().0[index]);
         Self {
             place: word(0),
@@ -245,6 +248,10 @@ impl<'a> Layout<'a> {
             .filter(|section| address < section.end())
     }
 
+    pub fn is_in_code(&self, address: u64) -> bool {
+        self.section_at(address).is_some_and(Section::is_code)
+    }
+
     pub fn bytes_at(&self, address: u64) -> &'a [u8] {
         let section = self.section_at(address);
         let bytes =
@@ -262,6 +269,6 @@ impl<'a> Layout<'a> {
             section.is_rela() && (section.name == b".rela.dyn" || !self.is_static())
         };
         let sections = self.loaded.iter().filter(is_seen);
-        sections.flat_map(Section::relocations)
+        sections.flat_map(Section::relocations).map(Rela::parse)
     }
 }

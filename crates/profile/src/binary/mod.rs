@@ -6,13 +6,14 @@ mod functions;
 mod layout;
 mod objects;
 mod plt;
+mod stripes;
 mod symbols;
 
 use std::sync::OnceLock;
 
 pub(crate) use bat::{Bat, BatFunction};
 pub use functions::{Function, FunctionId};
-pub(crate) use layout::{Layout, Rela, Segment};
+pub(crate) use layout::{Layout, RawRela, Rela, Segment};
 pub(crate) use symbols::{SymbolKind, Symbols};
 
 use crate::error::BinaryError;
@@ -24,10 +25,14 @@ pub enum Architecture {
     RiscV64,
 }
 
+/// A function, and an offset into it.
+pub(crate) type Place = (FunctionId, u32);
+
 pub struct Binary<'a> {
     pub(crate) layout: Layout<'a>,
     pub(crate) symbols: Symbols<'a>,
     pub(crate) bat: Option<Bat>,
+    /// Those that have exception tables.
     frames: Vec<frames::Frame>,
     functions: Vec<Function>,
     /// Their addresses again, packed tight for searching.
@@ -35,6 +40,7 @@ pub struct Binary<'a> {
     /// The slots that PLT entries jump through, in order, with the names of their targets.
     slots: Vec<(u64, Vec<u8>)>,
     objects: OnceLock<Vec<objects::Object>>,
+    release: Option<Box<dyn Fn() + Send + Sync + 'a>>,
 }
 
 impl<'a> Binary<'a> {
@@ -42,16 +48,16 @@ impl<'a> Binary<'a> {
     pub fn parse(file: &'a [u8]) -> Result<Self, BinaryError> {
         let layout = Layout::parse(file)?;
         let (symbols, frames) = rayon::join(|| Symbols::read(&layout), || frames::read(&layout));
-        let (mut symbols, frames) = (symbols?, frames?);
+        let (mut symbols, mut frames) = (symbols?, frames?);
         let mut finder = functions::Finder::from_symbols(&layout, &mut symbols, &frames);
         let slots = plt::find(&layout, &symbols, &mut finder);
         let functions = finder.finish(&layout, &symbols, &frames);
+        frames.retain(frames::Frame::has_exception_table);
+        frames.shrink_to_fit();
         let bat = layout
             .section_named(b".note.bolt_bat")
             .map(|section| Bat::parse(section.data));
-        let bat = bat
-            .map(|bat| bat.ok_or(BinaryError::Damaged(".note.bolt_bat")))
-            .transpose()?;
+        let bat = bat.map(|bat| bat.ok_or(BinaryError::Bat)).transpose()?;
         Ok(Self {
             starts: functions.iter().map(|function| function.address).collect(),
             layout,
@@ -61,6 +67,7 @@ impl<'a> Binary<'a> {
             functions,
             slots,
             objects: OnceLock::new(),
+            release: None,
         })
     }
 
@@ -123,7 +130,7 @@ impl<'a> Binary<'a> {
         self.layout.bytes_at(address)
     }
 
-    pub fn code(&self, id: FunctionId) -> &'a [u8] {
+    pub(crate) fn code(&self, id: FunctionId) -> &'a [u8] {
         let function = self.function(id);
         let bytes = self.bytes_at(function.address);
         &bytes[..bytes.len().min(function.size as usize)]
@@ -139,11 +146,16 @@ impl<'a> Binary<'a> {
         self.function(id).symbol_name(&self.symbols)
     }
 
-    /// The name to use across BOLT's input and output, which number local symbols differently.
-    pub(crate) fn name_with_file(&self, id: FunctionId) -> Vec<u8> {
-        let mut aliases = self.symbols.at(self.function(id).address);
-        let with_file = aliases.find_map(|symbol| self.symbols.name_with_file(symbol));
-        with_file.unwrap_or_else(|| self.name(id))
+    /// A translated profile has the file in a local name, as BOLT's input and output number those differently.
+    pub(crate) fn profile_name(&self, id: FunctionId, is_translated: bool) -> Vec<u8> {
+        let with_file = || {
+            let mut aliases = self.symbols.at(self.function(id).address);
+            aliases.find_map(|symbol| self.symbols.name_with_file(symbol))
+        };
+        is_translated
+            .then(with_file)
+            .flatten()
+            .unwrap_or_else(|| self.name(id))
     }
 
     /// Calls `visit` with each name by which a profile may know a place in a function.

@@ -25,7 +25,8 @@ pub(crate) enum SymbolKind {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Symbol {
     pub address: u64,
-    pub size: u64,
+    /// Up to 4 GiB.
+    pub size: u32,
     /// Its position in the file's table.
     index: u32,
     name: u32,
@@ -113,7 +114,7 @@ impl<'a> Symbols<'a> {
             let (index, section) = (index.0 as u32, section_index as u32);
             sorted.push(Symbol {
                 address,
-                size,
+                size: size.try_into().unwrap_or(u32::MAX),
                 index,
                 name,
                 file,

@@ -3,10 +3,9 @@
 use exegete_isa::{Inst, Operand};
 use object::elf;
 
-use super::decode::relative_operand;
-use super::hash::{Expression, Replacement};
-use super::{Decoder, Graphs, Instruction, Role, references};
-use crate::binary::{FunctionId, Rela};
+use super::hash::{Expression, Hasher, Replacement};
+use super::{Decoder, Instruction, Role, references};
+use crate::binary::Rela;
 
 // LLVM's numbers for the modifiers of an expression.
 const ABSOLUTE: u64 = 0x001;
@@ -17,10 +16,10 @@ const HALFWORDS: [u64; 4] = [0x141, 0x151, 0x161, 0x071];
 impl Decoder<'_> {
     /// What the `adr` or the literal load at `address` refers to.
     pub(super) fn aarch64_relative_address(&self, inst: &Inst, address: u64) -> Option<u64> {
-        let opcode = self.opcode(inst);
-        let distance = match opcode.name() {
+        let position = self.opcodes.facts(inst.opcode()).relative_operand();
+        let distance = match self.opcode(inst).name() {
             "ADR" => inst.imm(1)?,
-            name if name.ends_with('l') => inst.imm(relative_operand(opcode)?)? * 4,
+            name if name.ends_with('l') => inst.imm(position?)? * 4,
             _ => return None,
         };
         Some(address.wrapping_add_signed(distance))
@@ -54,22 +53,24 @@ impl Decoder<'_> {
     }
 }
 
-impl Graphs<'_> {
+impl Hasher<'_> {
     pub(super) fn aarch64_expression(
         &self,
-        decoder: &Decoder,
-        id: FunctionId,
         block: &[Instruction],
         instruction: &Instruction,
         inst: &Inst,
+        relocations: &[Rela],
     ) -> Option<Replacement> {
-        let start = self.binary.function(id).address;
-        let address = start + u64::from(instruction.offset);
+        let (decoder, start, address) = (
+            self.decoder,
+            self.function.address,
+            self.address(instruction),
+        );
         let name = decoder.opcode(inst).name();
         let position = inst
             .operands()
             .position(|operand| matches!(operand, Operand::Imm(_)))?;
-        let relocation = self.references.of(address, 1).first();
+        let relocation = relocations.first().filter(|first| first.place == address);
         let relocated =
             relocation.and_then(|relocation| self.relocated(relocation, name, inst.imm(position)?));
         if relocated.is_some() {
@@ -81,8 +82,8 @@ impl Graphs<'_> {
             return None;
         }
         let expression = self
-            .island(decoder, target)
-            .unwrap_or_else(|| self.by_address(id, target));
+            .island(target)
+            .unwrap_or_else(|| self.by_address(target));
         Some((
             inst.operands().len() - 1,
             Expression {
@@ -93,10 +94,11 @@ impl Graphs<'_> {
     }
 
     /// Data among code gets a symbol at each address that is used.
-    fn island(&self, decoder: &Decoder, address: u64) -> Option<Expression> {
+    fn island(&self, address: u64) -> Option<Expression> {
         let function = self.binary.function(self.binary.locate(address)?.0);
-        let islands =
-            decoder.islands(function.address..function.address + u64::from(function.padded_size));
+        let islands = self
+            .decoder
+            .islands(function.address..function.address + u64::from(function.padded_size));
         let is_data = islands.iter().any(|island| island.contains(&address));
         is_data.then_some(Expression {
             symbol: Some(address),
@@ -115,11 +117,7 @@ impl Graphs<'_> {
             addend: value as i64,
         };
         let named = || match self.binary.locate(target) {
-            Some(_) => self
-                .decoder
-                .as_ref()
-                .and_then(|decoder| self.island(decoder, target))
-                .unwrap_or_default(),
+            Some(_) => self.island(target).unwrap_or_default(),
             None => self.in_object(target, 0),
         };
         let is_in_got = |page: u64| {

@@ -1,77 +1,17 @@
 //! Cuts a function's instructions into blocks, and joins them.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
-use super::decode::{Scan, find};
-use super::references::References;
+use super::labels::Labels;
+use super::scan::Scan;
 use super::tables::{self, Table};
 use super::{Block, Decoder, Graph, Instruction, Role, neighbours};
-use crate::binary::{Binary, FunctionId};
+use crate::binary::FunctionId;
 
-/// The addresses at which blocks start for reasons that lie outside their functions' branches.
-pub(super) struct Labels<'a> {
-    entries: Vec<u64>,
-    plain: Vec<u64>,
-    has_relocations: bool,
-    /// Without relocations, BOLT leaves these families alone.
-    split_names: FxHashSet<&'a [u8]>,
-}
-
-fn within(sorted: &[u64], addresses: std::ops::Range<u64>) -> &[u64] {
-    let position = |address| sorted.partition_point(|&other| other < address);
-    &sorted[position(addresses.start)..position(addresses.end)]
-}
-
-impl<'a> Labels<'a> {
-    pub fn collect(
-        binary: &'a Binary<'a>,
-        references: &References,
-        branch_entries: &[(u64, FunctionId)],
-        scans: &FxHashMap<FunctionId, Scan>,
-        tables: &[Table],
-    ) -> Self {
-        let mut entries = references.entries.clone();
-        entries.extend(branch_entries.iter().map(|entry| entry.0));
-        let mut plain = references.labels.clone();
-        for (&id, scan) in scans {
-            let function = binary.function(id);
-            let symbols = binary.symbols.within(function.address..function.end());
-            let named = symbols.filter(|&symbol| !binary.symbols.text(symbol).starts_with(b".L"));
-            entries.extend(named.map(|symbol| binary.symbols[symbol].address));
-            entries.extend(&scan.code_addresses);
-        }
-        for table in tables {
-            for &target in &table.targets {
-                let is_end = table
-                    .owners
-                    .iter()
-                    .any(|&(id, _)| binary.function(id).end() == target);
-                match table.owners[..] {
-                    _ if is_end => {}
-                    [(id, _)] if binary.function(id).contains(target) => plain.push(target),
-                    _ => entries.push(target),
-                }
-            }
-        }
-        entries.sort_unstable();
-        plain.sort_unstable();
-        let has_relocations = references.are_kept;
-        let split_names = if has_relocations {
-            FxHashSet::default()
-        } else {
-            neighbours::split_names(binary)
-        };
-        Self {
-            entries,
-            plain,
-            has_relocations,
-            split_names,
-        }
-    }
-}
-
+/// Why a block may start at an instruction.
 #[derive(Clone, Copy, Default)]
 struct Start {
+    block: u32,
     is_label: bool,
     is_entry: bool,
     is_landing_pad: bool,
@@ -80,54 +20,41 @@ struct Start {
 pub(super) fn build(
     decoder: &Decoder,
     id: FunctionId,
-    scan: Scan,
+    scan: &Scan,
     labels: &Labels,
     tables: &[Table],
 ) -> Option<Graph> {
     let binary = decoder.binary;
     let function = binary.function(id);
-    if !scan.is_whole || scan.instructions.is_empty() {
-        return None;
-    }
-    let instructions = scan.instructions;
-    let position = |address: u64| {
-        let offset = u32::try_from(address.checked_sub(function.address)?).ok()?;
-        instructions
-            .binary_search_by_key(&offset, |instruction| instruction.offset)
-            .ok()
-    };
-    let addresses = function.address..function.end();
-    let islands = decoder.islands(addresses.clone());
+    let instructions =
+        Some(scan.instructions.unpack()).filter(|all| scan.is_whole && !all.is_empty())?;
+    let ranks = scan.instructions.ranks();
+    let position =
+        |address: u64| ranks.position(u32::try_from(address.checked_sub(function.address)?).ok()?);
+    let islands = decoder.islands(function.address..function.end());
     let mut starts = vec![Start::default(); instructions.len()];
+    (starts[0].is_label, starts[0].is_entry) = (true, true);
     let mut splits_an_instruction = false;
-    let is_local = |i: &&Instruction| {
-        matches!(i.role, Role::Jump | Role::ConditionalJump | Role::Call)
-            && function.contains(i.target)
+    let mut label = |address: u64, is_entry: bool| match position(address) {
+        Some(index) => {
+            starts[index].is_label = true;
+            starts[index].is_entry |= is_entry;
+        }
+        None => splits_an_instruction |= !islands.iter().any(|island| island.contains(&address)),
     };
-    let targets = instructions
-        .iter()
-        .filter(is_local)
-        .map(|instruction| &instruction.target);
-    let plain = targets
-        .chain(within(&labels.plain, addresses.clone()))
-        .map(|&address| (address, false));
-    let entries = within(&labels.entries, addresses)
-        .iter()
-        .chain([&function.address]);
-    for (address, is_entry) in plain.chain(entries.map(|&address| (address, true))) {
-        match position(address) {
-            Some(index) => {
-                starts[index] = Start {
-                    is_label: true,
-                    is_entry: is_entry || starts[index].is_entry,
-                    is_landing_pad: false,
-                }
-            }
-            None => {
-                splits_an_instruction |= !islands.iter().any(|island| island.contains(&address))
-            }
+    for instruction in &instructions {
+        if instruction.role.is_direct() && function.contains(instruction.target) {
+            label(instruction.target, false);
         }
     }
+    labels
+        .plain(function)
+        .iter()
+        .for_each(|&address| label(address, false));
+    labels
+        .entries(function)
+        .iter()
+        .for_each(|&address| label(address, true));
     // BOLT reads no exception table of a function whose jump tables lead into its fragments.
     let is_spread = |table: &Table| {
         table
@@ -147,30 +74,31 @@ pub(super) fn build(
     for index in pads.filter_map(position) {
         (starts[index].is_label, starts[index].is_landing_pad) = (true, true);
     }
-    let is_static_init = binary.symbol_name(id) == b"_init" && binary.layout.is_static();
+    let is_static_init = binary.layout.is_static() && binary.symbol_name(id) == b"_init";
     let is_known_to_bolt = function.has_sound_bounds
         && !scan.is_refused
         && !is_static_init
         && !splits_an_instruction
         && !neighbours::is_split(binary, id, &labels.split_names)
         && (!labels.has_relocations || has_plain_padding(decoder, id));
-    let blocks = cut(&instructions, &starts, function.size);
+    let blocks = cut(&instructions, &mut starts, function.size);
     let mut graph = Graph {
         blocks,
         instructions,
         is_known_to_bolt,
-        table_loads: scan.table_loads,
     };
-    graph.table_loads.sort_unstable();
-    join(&mut graph, function.address, tables);
+    join(&mut graph, tables, |target| {
+        Some(starts[position(target)?].block as usize)
+    });
     if decoder.is_x86() {
         decoder.find_x86_tail_calls(function.address, &mut graph);
     }
     Some(graph)
 }
 
-fn cut(instructions: &[Instruction], starts: &[Start], size: u32) -> Vec<Block> {
-    let mut blocks: Vec<Block> = Vec::new();
+/// Notes each instruction's block in `starts`.
+fn cut(instructions: &[Instruction], starts: &mut [Start], size: u32) -> Vec<Block> {
+    let mut blocks: Vec<Block> = Vec::with_capacity(instructions.len() / 4);
     let mut previous = Role::Return;
     for (index, (instruction, start)) in instructions.iter().zip(starts).enumerate() {
         // A jump stays in the block of the conditional jump before it.
@@ -186,23 +114,20 @@ fn cut(instructions: &[Instruction], starts: &[Start], size: u32) -> Vec<Block> 
             blocks.push(Block {
                 offsets: instruction.offset..size,
                 instructions: index..instructions.len(),
-                successors: Vec::new(),
+                successors: SmallVec::new(),
                 is_entry: start.is_entry,
                 is_landing_pad: start.is_landing_pad,
             });
         }
+        start.block = blocks.len() as u32 - 1;
         previous = instruction.role;
     }
     blocks
 }
 
-fn join(graph: &mut Graph, start: u64, tables: &[Table]) {
+fn join(graph: &mut Graph, tables: &[Table], block_at: impl Fn(u64) -> Option<usize>) {
     for block in 0..graph.blocks.len() {
-        let block_at = |target: u64| {
-            let offset = u32::try_from(target.checked_sub(start)?).ok()?;
-            find(&graph.instructions, offset).and(graph.block_at(offset))
-        };
-        let mut successors = Vec::new();
+        let mut successors = SmallVec::<[usize; 2]>::new();
         for instruction in graph.instructions_of(block).iter().rev().take(2).rev() {
             match instruction.role {
                 Role::Jump | Role::ConditionalJump => {
@@ -218,6 +143,7 @@ fn join(graph: &mut Graph, start: u64, tables: &[Table]) {
                     );
                     successors.sort_unstable();
                     successors.dedup();
+                    successors.shrink_to_fit();
                 }
                 _ => {}
             }

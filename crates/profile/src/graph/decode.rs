@@ -1,36 +1,21 @@
-//! The first pass over a function: its instructions, and what each does to the flow of control.
+//! A function's instructions, and what each does to the flow of control.
 
 use std::ops::Range;
 
-use exegete_isa::{Arch, Flags, Inst, Isa, Opcode, OperandKind, Reg};
+use exegete_isa::{Arch, Inst, Isa, Opcode, Reg};
 
-use super::references::References;
-use super::tables::TableKind;
+use super::opcodes::Opcodes;
 use super::{Instruction, Role};
 use crate::binary::{Architecture, Binary, FunctionId};
 
 const X86_LOCK: u8 = 0xf0;
 
-pub(crate) struct Decoder<'a> {
+pub(super) struct Decoder<'a> {
     pub(super) binary: &'a Binary<'a>,
     pub(super) isa: &'static Isa,
+    pub(super) opcodes: Opcodes,
     /// The x86 program counter, which memory operands can be based on.
     pub(super) rip: Option<Reg>,
-}
-
-/// A function, decoded on its own.
-#[derive(Debug, Default)]
-pub(super) struct Scan {
-    pub instructions: Vec<Instruction>,
-    /// Whether all of it decodes.
-    pub is_whole: bool,
-    /// Whether BOLT leaves it alone for one of its instructions.
-    pub is_refused: bool,
-    /// The addresses of code that its operands take.
-    pub code_addresses: Vec<u64>,
-    /// In order of first use.
-    pub tables: Vec<(u64, TableKind)>,
-    pub table_loads: Vec<u32>,
 }
 
 pub(super) fn find(instructions: &[Instruction], offset: u32) -> Option<&Instruction> {
@@ -50,7 +35,13 @@ impl<'a> Decoder<'a> {
             .then(|| isa.register_named("RIP"))
             .flatten()
             .map(|rip| rip.id());
-        Some(Self { binary, isa, rip })
+        let opcodes = Opcodes::new(isa, binary.layout.is_kernel());
+        Some(Self {
+            binary,
+            isa,
+            opcodes,
+            rip,
+        })
     }
 
     pub(super) fn is_x86(&self) -> bool {
@@ -65,7 +56,7 @@ impl<'a> Decoder<'a> {
     #[inline]
     pub(super) fn decode_into(&self, bytes: &[u8], inst: &mut Inst) -> Option<u8> {
         if self.is_x86() && bytes.first() == Some(&X86_LOCK) {
-            *inst = Inst::new(self.isa.opcode_named("LOCK_PREFIX")?);
+            *inst = Inst::new(self.opcodes.lock?);
             return Some(1);
         }
         Some(self.isa.decoder().decode_into(bytes, inst).ok()? as u8)
@@ -80,36 +71,14 @@ impl<'a> Decoder<'a> {
         Some(self.decode(self.binary.bytes_at(address))?.0)
     }
 
-    /// The role of the instruction at `address`, with no regard to its target.
-    pub fn role_at(&self, address: u64) -> Option<Role> {
-        Some(self.role(&self.decode_at(address)?))
-    }
-
     #[inline]
     pub(super) fn role(&self, inst: &Inst) -> Role {
-        let opcode = self.opcode(inst);
-        match opcode.flags() {
-            flags if flags.contains(Flags::RETURN) => Role::Return,
-            flags if flags.contains(Flags::CALL) && relative_operand(opcode).is_some() => {
-                Role::Call
-            }
-            flags if flags.contains(Flags::CALL) => Role::IndirectCall,
-            flags if flags.contains(Flags::INDIRECT_BRANCH) => Role::IndirectJump,
-            flags if flags.contains(Flags::BRANCH | Flags::BARRIER) => Role::Jump,
-            flags if flags.contains(Flags::BRANCH) => Role::ConditionalJump,
-            flags if flags.intersects(Flags::TERMINATOR | Flags::TRAP) => Role::Stop,
-            _ => match opcode.name() {
-                "HLT" if self.is_x86() && !self.binary.layout.is_kernel() => Role::Stop,
-                name if name == "NOP" || name.starts_with("NOOP") => Role::Nop,
-                name if name.ends_with("_PREFIX") => Role::Prefix,
-                _ => Role::Plain,
-            },
-        }
+        self.opcodes.facts(inst.opcode()).role
     }
 
     /// Where the branch at `address` goes, if it says.
     fn target(&self, inst: &Inst, address: u64) -> Option<u64> {
-        let distance = inst.imm(relative_operand(self.opcode(inst))?)?;
+        let distance = inst.imm(self.opcodes.facts(inst.opcode()).relative_operand()?)?;
         let distance = if self.is_x86() {
             distance.wrapping_add(inst.size() as i64)
         } else {
@@ -159,7 +128,7 @@ impl<'a> Decoder<'a> {
                     return code[at..island.start].iter().all(|&byte| byte == 0);
                 };
                 let role = self.role(&inst);
-                let is_direct = matches!(role, Role::Call | Role::Jump | Role::ConditionalJump);
+                let is_direct = role.is_direct();
                 let target = is_direct
                     .then(|| self.target(&inst, function.address + at as u64))
                     .flatten();
@@ -185,65 +154,4 @@ impl<'a> Decoder<'a> {
         }
         true
     }
-
-    pub(super) fn scan(&self, id: FunctionId, references: &References) -> Scan {
-        let function = self.binary.function(id);
-        let mut scan = Scan::default();
-        scan.is_whole = self.for_each(id, |mut instruction, inst| {
-            let is_padded = function.padded_size > function.size;
-            let leaves = !function.contains(instruction.target);
-            instruction.role = match instruction.role {
-                Role::Call | Role::Jump | Role::ConditionalJump
-                    if is_padded && instruction.target == function.end() =>
-                {
-                    Role::Unreachable
-                }
-                Role::Jump if leaves => Role::TailCall,
-                Role::ConditionalJump if leaves => Role::ConditionalTailCall,
-                role => role,
-            };
-            if self.is_x86() {
-                self.inspect_x86(id, &mut instruction, inst, references, &mut scan);
-            } else {
-                let address = function.address + u64::from(instruction.offset);
-                let taken = self
-                    .aarch64_relative_address(inst, address)
-                    .filter(|_| instruction.role == Role::Plain);
-                scan.code_addresses.extend(taken);
-            }
-            scan.instructions.push(instruction);
-        });
-        scan.instructions.shrink_to_fit();
-        scan
-    }
-
-    /// How many `addresses` are those of instructions, or of branches where the flag says so; and
-    /// how many lie in code that decodes. They must be in order.
-    pub fn check(&self, addresses: impl Iterator<Item = (u64, bool)>) -> (usize, usize) {
-        let places = addresses
-            .filter_map(|(address, is_branch)| Some((self.binary.locate(address)?, is_branch)));
-        let (mut fitting, mut judged) = (0, 0);
-        for group in places.collect::<Vec<_>>().chunk_by(|a, b| a.0.0 == b.0.0) {
-            let ((id, _), _) = group[0];
-            let mut instructions = Vec::new();
-            if !self.for_each(id, |instruction, _| instructions.push(instruction)) {
-                continue;
-            }
-            let fits = |&&((_, offset), is_branch): &&((FunctionId, u32), bool)| {
-                find(&instructions, offset)
-                    .is_some_and(|found| !is_branch || found.role.is_branch())
-            };
-            fitting += group.iter().filter(fits).count();
-            judged += group.len();
-        }
-        (fitting, judged)
-    }
-}
-
-/// The position of the operand that holds a distance from the program counter.
-pub(super) fn relative_operand(opcode: Opcode) -> Option<usize> {
-    let relative = opcode
-        .operands()
-        .find(|operand| matches!(operand.kind(), OperandKind::PcRelative { .. }));
-    relative.map(|operand| operand.flat_index())
 }

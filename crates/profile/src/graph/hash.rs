@@ -1,11 +1,12 @@
 //! BOLT's hashes of functions and blocks, by which it knows them again in a later build.
 
-use exegete_isa::{Inst, Opcode, Operand};
+use exegete_isa::{Inst, Operand};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::decode::relative_operand;
-use super::{Decoder, Graph, Graphs, Instruction, Role, tables};
-use crate::binary::FunctionId;
+use super::scan::Scan;
+use super::tables::{self, Table};
+use super::{Decoded, Decoder, Graph, Instruction, Role};
+use crate::binary::{Binary, Function, FunctionId, Rela};
 
 #[derive(Debug, Default)]
 pub(crate) struct Hashes {
@@ -29,7 +30,9 @@ pub(super) type Replacement = (usize, Expression);
 /// Appends the bytes of `value` up to its last that is not zero, and at least one.
 fn push_integer(text: &mut Vec<u8>, value: u64) {
     let length = (8 - value.leading_zeros() as usize / 8).max(1);
-    text.extend_from_slice(&value.to_le_bytes()[..length]);
+    // A copy of a fixed size needs no call.
+    text.extend_from_slice(&value.to_le_bytes());
+    text.truncate(text.len() - 8 + length);
 }
 
 impl Expression {
@@ -58,34 +61,57 @@ fn mix(low: u64, high: u64) -> u64 {
     round(high, round(low, high)).wrapping_mul(0x9ddf_ea08_eb38_2d69)
 }
 
-impl Graphs<'_> {
-    /// Zero and no blocks for a function that BOLT has no graph of.
-    pub(crate) fn hashes(&self, id: FunctionId) -> Hashes {
-        let (Some(graph), Some(decoder)) = (
-            self.get(id).filter(|graph| graph.is_known_to_bolt),
-            &self.decoder,
-        ) else {
+impl Decoded<'_> {
+    /// Of the function `id`, whose graph that is. Zero and no blocks if BOLT has no graph of it.
+    pub fn hashes(&self, id: FunctionId, graph: &Graph) -> Hashes {
+        let parts = self.decoder.as_ref().zip(self.scans.get(id));
+        let Some((decoder, scan)) = parts.filter(|_| graph.is_known_to_bolt) else {
             return Hashes::default();
         };
-        let code = self.binary.code(id);
-        let (mut names, mut exact, mut mnemonics) = (Vec::new(), Vec::new(), Vec::new());
+        let hasher = Hasher {
+            binary: self.binary,
+            decoder,
+            function: self.binary.function(id),
+            scan,
+            tables: &self.tables,
+            relocations: self.relocations.of(id),
+        };
+        hasher.hash(graph, self.binary.code(id))
+    }
+}
+
+/// What the operands of one function are hashed by.
+pub(super) struct Hasher<'a> {
+    pub binary: &'a Binary<'a>,
+    pub decoder: &'a Decoder<'a>,
+    pub function: &'a Function,
+    pub scan: &'a Scan,
+    pub tables: &'a [Table],
+    /// In order of place.
+    relocations: Vec<Rela>,
+}
+
+impl Hasher<'_> {
+    fn hash(&self, graph: &Graph, code: &[u8]) -> Hashes {
+        let (mut names, mut text, mut mnemonics) = (Vec::new(), Vec::new(), Vec::new());
         let mut own = Vec::with_capacity(graph.blocks.len());
         let mut inst = Inst::default();
+        let mut later = &self.relocations[..];
         for block in 0..graph.blocks.len() {
-            exact.clear();
+            text.clear();
             mnemonics.clear();
-            for instruction in graph
-                .instructions_of(block)
-                .iter()
-                .filter(|i| i.role != Role::Jump)
-            {
-                let opcode = canonical_opcode(decoder, instruction);
+            let block = graph.instructions_of(block);
+            for instruction in block.iter().filter(|i| i.role != Role::Jump) {
+                let opcode = self.decoder.opcodes.canonical(instruction);
                 let name = opcode.name().as_bytes();
                 names.extend_from_slice(name);
-                exact.extend_from_slice(name);
+                text.extend_from_slice(name);
+                let address = self.address(instruction);
+                take_before(&mut later, address);
+                let relocations = take_before(&mut later, address + u64::from(instruction.size));
                 let bytes = &code[instruction.offset as usize..];
-                if decoder.decode_into(bytes, &mut inst).is_some() {
-                    self.push_operands(decoder, (id, graph, block), instruction, &inst, &mut exact);
+                if self.decoder.decode_into(bytes, &mut inst).is_some() {
+                    self.push_operands(block, instruction, &inst, relocations, &mut text);
                 }
                 match instruction.role {
                     Role::ConditionalJump | Role::ConditionalTailCall => mnemonics.push("JMP"),
@@ -96,10 +122,10 @@ impl Graphs<'_> {
             mnemonics.dedup();
             mnemonics.sort_unstable_by(|a, b| letters(a).cmp(letters(b)));
             mnemonics.dedup_by(|a, b| letters(a).eq(letters(b)));
-            let exact_hash = xxh3_64(&exact);
-            exact.clear();
-            exact.extend(mnemonics.iter().flat_map(|mnemonic| letters(mnemonic)));
-            own.push((exact_hash, xxh3_64(&exact)));
+            let exact_hash = xxh3_64(&text);
+            text.clear();
+            text.extend(mnemonics.iter().flat_map(|mnemonic| letters(mnemonic)));
+            own.push((exact_hash, xxh3_64(&text)));
         }
         Hashes {
             function: xxh3_64(&names),
@@ -107,52 +133,43 @@ impl Graphs<'_> {
         }
     }
 
+    pub fn address(&self, instruction: &Instruction) -> u64 {
+        self.function.address + u64::from(instruction.offset)
+    }
+
     fn push_operands(
         &self,
-        decoder: &Decoder,
-        (id, graph, block): (FunctionId, &Graph, usize),
+        block: &[Instruction],
         instruction: &Instruction,
         inst: &Inst,
+        relocations: &[Rela],
         text: &mut Vec<u8>,
     ) {
         let replacements = match instruction.role {
             Role::Unreachable => return,
-            Role::Call | Role::TailCall | Role::ConditionalJump | Role::ConditionalTailCall => {
-                let symbol = Some(instruction.target)
-                    .filter(|&target| self.binary.locate_in_code(target).is_none());
-                [
-                    relative_operand(decoder.opcode(inst)).map(|at| {
-                        (
-                            at,
-                            Expression {
-                                symbol,
-                                ..Expression::default()
-                            },
-                        )
-                    }),
-                    None,
-                ]
+            role if role.is_direct() => {
+                let is_fixed = |&target: &u64| {
+                    !self.function.contains(target) && self.binary.locate_in_code(target).is_none()
+                };
+                let target = Expression {
+                    symbol: Some(instruction.target).filter(is_fixed),
+                    ..Expression::default()
+                };
+                let position = self.decoder.opcodes.facts(inst.opcode()).relative_operand();
+                [position.map(|position| (position, target)), None]
             }
-            _ if decoder.is_x86() => self.x86_expressions(decoder, id, graph, instruction, inst),
+            _ if self.decoder.is_x86() => self.x86_expressions(instruction, inst, relocations),
             _ => [
-                self.aarch64_expression(
-                    decoder,
-                    id,
-                    graph.instructions_of(block),
-                    instruction,
-                    inst,
-                ),
+                self.aarch64_expression(block, instruction, inst, relocations),
                 None,
             ],
         };
         for (position, operand) in inst.operands().enumerate() {
-            match (
-                replacements
-                    .iter()
-                    .flatten()
-                    .find(|replacement| replacement.0 == position),
-                operand,
-            ) {
+            let replacement = replacements
+                .iter()
+                .flatten()
+                .find(|replacement| replacement.0 == position);
+            match (replacement, operand) {
                 (Some((_, expression)), _) => expression.push(text),
                 (None, Operand::Reg(reg)) => push_integer(text, reg.0.into()),
                 (None, Operand::Imm(value)) => push_integer(text, value as u64),
@@ -160,10 +177,22 @@ impl Graphs<'_> {
         }
     }
 
+    /// An address that the function takes, with no relocation to name a symbol.
+    pub(super) fn by_address(&self, address: u64) -> Expression {
+        let is_label = self.function.contains(address)
+            || tables::containing(self.tables, address)
+                .is_some_and(|table| table.address == address);
+        if is_label {
+            Expression::default()
+        } else {
+            self.in_object(address, 0)
+        }
+    }
+
     /// `symbol + addend`, for the symbol at `address`.
     pub(super) fn at_symbol(&self, address: u64, addend: i64) -> Expression {
         let moves = self.binary.locate_in_code(address).is_some()
-            || tables::containing(&self.tables, address).is_some();
+            || tables::containing(self.tables, address).is_some();
         Expression {
             modifier: None,
             symbol: (!moves).then_some(address),
@@ -173,27 +202,18 @@ impl Graphs<'_> {
 
     /// `address + addend`, from the start of the object around `address`.
     pub(super) fn in_object(&self, address: u64, addend: i64) -> Expression {
-        let start = self
-            .binary
-            .object_at(address)
-            .map_or(address, |object| object.address);
+        let start = self.binary.object_start(address).unwrap_or(address);
         self.at_symbol(start, addend.wrapping_add((address - start) as i64))
     }
 }
 
-/// BOLT hashes a branch by one opcode, whatever its reach, and marks tail calls by another.
-fn canonical_opcode(decoder: &Decoder, instruction: &Instruction) -> Opcode<'static> {
-    let opcode = decoder.isa.opcode(instruction.opcode);
-    let name = match (instruction.role, decoder.is_x86()) {
-        (Role::Unreachable, true) => "NOOP",
-        (Role::Unreachable, false) => "NOP",
-        (Role::ConditionalJump | Role::ConditionalTailCall, true) => "JCC_1",
-        (Role::TailCall, true) => "JMP_4",
-        (Role::IndirectTailCall, true) if opcode.flat_operand_count() == 1 => "JMP32r",
-        (Role::IndirectTailCall, true) => "JMP32m",
-        _ => return opcode,
-    };
-    decoder.isa.opcode_named(name).unwrap_or(opcode)
+/// Splits off the relocations whose places lie before `address`.
+fn take_before<'a>(relocations: &mut &'a [Rela], address: u64) -> &'a [Rela] {
+    let count = relocations
+        .iter()
+        .take_while(|relocation| relocation.place < address)
+        .count();
+    relocations.split_off(..count).unwrap_or_default()
 }
 
 /// Packs each block's offset, its own `(exact, loose)` hashes, and those of its neighbours.

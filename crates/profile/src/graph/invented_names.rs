@@ -1,10 +1,11 @@
 //! The names that BOLT makes up for places with no symbol, which memory events may touch.
 
 use super::neighbours::{are_related, parent_name};
-use super::{Graphs, tables};
+use super::{Decoded, tables};
 use crate::binary::FunctionId;
+use crate::sorted::equal_range;
 
-impl Graphs<'_> {
+impl Decoded<'_> {
     /// The name of the jump table or the entry point at `address`, and the offset from it.
     pub(crate) fn name_of(&self, address: u64) -> Option<(Vec<u8>, u64)> {
         let is_unnamed = |address| self.binary.symbols.at(address).is_empty();
@@ -27,7 +28,7 @@ impl Graphs<'_> {
         if is_whole(id) {
             return self.requested.binary_search(&id).is_ok();
         }
-        self.get(id).is_some()
+        self.whole_scan(id).is_some()
             && self
                 .requested
                 .iter()
@@ -37,18 +38,10 @@ impl Graphs<'_> {
     /// An entry is named by the way in which BOLT first comes upon it.
     fn entry_name(&self, address: u64) -> Option<Vec<u8>> {
         let (id, offset) = self.binary.locate(address).filter(|place| place.1 > 0)?;
-        let graph = self.get(id)?;
-        let block = &graph.blocks[graph.block_at(offset)?];
-        if !block.is_entry || block.offsets.start != offset {
-            return None;
-        }
+        self.entries(id).find(|&entry| entry == offset)?;
         let is_disassembled = self.is_disassembled(id);
-        let later = &self.branch_entries[self
-            .branch_entries
-            .partition_point(|entry| entry.0 < address)..];
-        let mut sources = later
+        let mut sources = equal_range(&self.branch_entries, address, |entry| entry.0)
             .iter()
-            .take_while(|entry| entry.0 == address)
             .map(|entry| self.is_disassembled(entry.1));
         if sources.find(|&source| source || is_disassembled) == Some(true) {
             return Some(format!("FUNCat{address:#x}").into());

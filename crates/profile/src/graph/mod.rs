@@ -3,11 +3,16 @@
 
 mod aarch64;
 mod blocks;
+mod check;
 mod decode;
+mod decoded;
 mod hash;
 mod invented_names;
+mod labels;
 mod neighbours;
+mod opcodes;
 mod references;
+mod scan;
 mod tables;
 mod x86;
 mod x86_operands;
@@ -15,13 +20,11 @@ mod x86_operands;
 use std::ops::Range;
 
 use exegete_isa::OpcodeId;
-use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
-pub(crate) use self::decode::Decoder;
-use self::references::References;
-use self::tables::Table;
-use crate::binary::{Binary, FunctionId};
+pub(crate) use self::check::Check;
+use self::decode::Decoder;
+pub(crate) use self::decoded::Decoded;
 
 /// What an instruction does to the flow of control.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,11 +52,11 @@ pub enum Role {
 }
 
 impl Role {
-    pub fn is_nop(self) -> bool {
+    pub(crate) fn is_nop(self) -> bool {
         matches!(self, Role::Nop | Role::Unreachable)
     }
 
-    pub fn is_call(self) -> bool {
+    pub(crate) fn is_call(self) -> bool {
         use Role::*;
         matches!(
             self,
@@ -61,7 +64,16 @@ impl Role {
         )
     }
 
-    pub fn is_indirect_jump(self) -> bool {
+    /// Whether the instruction holds its target.
+    pub(crate) fn is_direct(self) -> bool {
+        use Role::*;
+        matches!(
+            self,
+            Call | Jump | ConditionalJump | TailCall | ConditionalTailCall
+        )
+    }
+
+    pub(crate) fn is_indirect_jump(self) -> bool {
         matches!(
             self,
             Role::IndirectJump | Role::Switch | Role::IndirectTailCall
@@ -69,11 +81,11 @@ impl Role {
     }
 
     /// Whether hardware can record it as the source of a branch.
-    pub fn is_branch(self) -> bool {
+    pub(crate) fn is_branch(self) -> bool {
         !matches!(self, Role::Plain | Role::Nop | Role::Prefix | Role::Stop)
     }
 
-    pub fn ends_block(self) -> bool {
+    pub(crate) fn ends_block(self) -> bool {
         use Role::*;
         !matches!(
             self,
@@ -104,7 +116,7 @@ pub struct Block {
     /// Positions in [`Graph::instructions`]. There is at least one.
     pub instructions: Range<usize>,
     /// Positions in [`Graph::blocks`]: branch targets first, then the fall-through.
-    pub successors: Vec<usize>,
+    pub successors: SmallVec<[usize; 2]>,
     /// Whether control may come here from outside the function.
     pub is_entry: bool,
     pub is_landing_pad: bool,
@@ -117,8 +129,6 @@ pub struct Graph {
     pub instructions: Vec<Instruction>,
     /// False if BOLT gives up on the function, and so knows no blocks in it.
     pub is_known_to_bolt: bool,
-    /// The offsets of the instructions whose memory operand is a jump table.
-    table_loads: Vec<u32>,
 }
 
 impl Graph {
@@ -181,80 +191,5 @@ impl Graph {
             edges.push(falls_through(block).then_some(edge)?);
         }
         Some(())
-    }
-
-    /// Which of the function's entry points is at `offset`. The first is 0.
-    pub(crate) fn entry_number(&self, offset: u32) -> u32 {
-        let entries = self.blocks.iter().filter(|block| block.is_entry);
-        { entries }
-            .position(|block| block.offsets.start == offset)
-            .unwrap_or(0) as u32
-    }
-}
-
-/// The graphs of some functions of a binary.
-pub struct Graphs<'a> {
-    binary: &'a Binary<'a>,
-    decoder: Option<Decoder<'a>>,
-    references: References,
-    /// In order of address.
-    tables: Vec<Table>,
-    /// Addresses inside functions that other functions branch to, with those functions, in order.
-    branch_entries: Vec<(u64, FunctionId)>,
-    /// The functions that were asked for, in order.
-    requested: Vec<FunctionId>,
-    graphs: FxHashMap<FunctionId, Graph>,
-}
-
-impl<'a> Graphs<'a> {
-    /// Decodes `functions` and their cold fragments, in parallel. RISC-V code gets no graphs.
-    pub fn build(binary: &'a Binary<'a>, functions: impl IntoIterator<Item = FunctionId>) -> Self {
-        let mut requested: Vec<FunctionId> = functions.into_iter().collect();
-        requested.sort_unstable();
-        requested.dedup();
-        let wanted = neighbours::Selection::with_fragments(binary, &requested);
-        let mut built = Self {
-            requested,
-            binary,
-            decoder: Decoder::new(binary),
-            references: References::default(),
-            tables: Vec::new(),
-            branch_entries: Vec::new(),
-            graphs: FxHashMap::default(),
-        };
-        let Some(decoder) = built
-            .decoder
-            .as_ref()
-            .filter(|_| !wanted.functions.is_empty())
-        else {
-            return built;
-        };
-        let (references, branch_entries) = rayon::join(
-            || References::read(binary, &wanted),
-            || neighbours::branch_entries(decoder, &wanted),
-        );
-        let scan = |&id: &FunctionId| (id, decoder.scan(id, &references));
-        let scans: FxHashMap<FunctionId, decode::Scan> =
-            wanted.functions.par_iter().map(scan).collect();
-        built.tables = tables::resolve(binary, &references, &scans);
-        let labels =
-            blocks::Labels::collect(binary, &references, &branch_entries, &scans, &built.tables);
-        let finish = |(id, scan)| {
-            Some((
-                id,
-                blocks::build(decoder, id, scan, &labels, &built.tables)?,
-            ))
-        };
-        built.graphs = scans.into_par_iter().filter_map(finish).collect();
-        Self {
-            references,
-            branch_entries,
-            ..built
-        }
-    }
-
-    /// PLT entries have none, nor has code that does not decode.
-    pub fn get(&self, function: FunctionId) -> Option<&Graph> {
-        self.graphs.get(&function)
     }
 }

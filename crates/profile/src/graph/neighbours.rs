@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use super::{Decoder, Role};
+use super::{Decoder, Instruction};
 use crate::binary::{Binary, FunctionId, SymbolKind};
 use crate::cursor::sign_extend;
 
@@ -123,41 +123,36 @@ impl Selection {
 /// some of its bytes, read as a branch, would lead there.
 pub(super) fn branch_entries(decoder: &Decoder, wanted: &Selection) -> Vec<(u64, FunctionId)> {
     let binary = decoder.binary;
-    let functions: Vec<_> = binary.functions().collect();
-    let mut entries: Vec<_> = functions
-        .into_par_iter()
-        .flat_map_iter(|(id, function)| {
-            let is_entry = |target: u64| {
-                !function.contains(target)
-                    && wanted
-                        .locate(binary, target)
-                        .is_some_and(|(_, offset)| offset > 0)
-            };
-            let leads_there = |offset: i64| is_entry(function.address.wrapping_add_signed(offset));
-            let code = binary.code(id);
-            let mut entries = Vec::new();
-            let may_enter = if decoder.is_x86() {
-                any_x86_target(code, leads_there)
-            } else {
-                any_aarch64_target(code, leads_there)
-            };
-            if may_enter {
-                decoder.for_each(id, |instruction, _| {
-                    let is_direct = matches!(
-                        instruction.role,
-                        Role::Call | Role::Jump | Role::ConditionalJump
-                    );
-                    entries.extend(
-                        (is_direct && is_entry(instruction.target))
-                            .then_some((instruction.target, id)),
-                    );
-                });
-            }
-            entries
-        })
-        .collect();
+    let branches_of = |&id: &FunctionId| {
+        let function = binary.function(id);
+        let is_entry = |target: u64| {
+            !function.contains(target)
+                && wanted
+                    .locate(binary, target)
+                    .is_some_and(|(_, offset)| offset > 0)
+        };
+        let leads_there = |offset: i64| is_entry(function.address.wrapping_add_signed(offset));
+        let may_enter = if decoder.is_x86() {
+            any_x86_target(binary.code(id), leads_there)
+        } else {
+            any_aarch64_target(binary.code(id), leads_there)
+        };
+        let mut entries = Vec::new();
+        if may_enter {
+            decoder.for_each(id, |Instruction { role, target, .. }, _| {
+                entries.extend((role.is_direct() && is_entry(target)).then_some((target, id)));
+            });
+        }
+        entries
+    };
+    let functions = Vec::from_iter(binary.functions().map(|(id, _)| id));
+    let mut entries = Vec::new();
+    for stripe in binary.code_stripes(&functions, |&id| id) {
+        entries.par_extend(stripe.par_iter().flat_map_iter(branches_of));
+    }
     entries.sort_unstable();
     entries.dedup();
+    entries.shrink_to_fit();
     entries
 }
 

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 
-use super::decode::{Scan, find};
 use super::neighbours::are_related;
 use super::references::References;
+use super::scan::Scans;
 use crate::binary::{Binary, FunctionId};
 use crate::cursor::Cursor;
 
@@ -55,7 +54,7 @@ fn entries<'a>(
     let symbol_size = binary
         .symbols
         .at(address)
-        .map(|symbol| binary.symbols[symbol].size)
+        .map(|symbol| u64::from(binary.symbols[symbol].size))
         .max();
     let count = symbol_size.filter(|&size| size > 0).unwrap_or(u64::MAX) / kind.entry_size();
     (0..count).map_while(move |index| {
@@ -106,13 +105,9 @@ pub(super) fn recognize(
 }
 
 /// All tables in order of address, now that each can be ended at the next.
-pub(super) fn resolve(
-    binary: &Binary,
-    references: &References,
-    scans: &FxHashMap<FunctionId, Scan>,
-) -> Vec<Table> {
+pub(super) fn resolve(binary: &Binary, references: &References, scans: &Scans) -> Vec<Table> {
     let mut tables = BTreeMap::new();
-    for (&id, scan) in scans {
+    for &(id, ref scan) in &scans.0 {
         for (number, &(address, kind)) in scan.tables.iter().enumerate() {
             let new = || Table {
                 address,
@@ -136,8 +131,8 @@ pub(super) fn resolve(
         let is_instruction = |&target: &u64| {
             let is_decoded = |(id, offset)| {
                 scans
-                    .get(&id)
-                    .is_none_or(|scan| find(&scan.instructions, offset).is_some())
+                    .get(id)
+                    .is_none_or(|scan| scan.instructions.starts_at(offset))
             };
             target == function_end || binary.locate_in_code(target).is_some_and(is_decoded)
         };

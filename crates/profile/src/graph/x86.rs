@@ -1,10 +1,10 @@
 //! Finds where x86 code gets the targets of its indirect jumps.
 
 use exegete_isa::x86::Address;
-use exegete_isa::{Inst, OperandKind, Reg};
+use exegete_isa::{Inst, Reg};
 
-use super::decode::Scan;
 use super::references::References;
+use super::scan::Scan;
 use super::tables::{self, TableKind};
 use super::{Decoder, Graph, Instruction, Role};
 use crate::binary::FunctionId;
@@ -29,15 +29,11 @@ impl Decoder<'_> {
     /// The position of the first of the memory operand's five parts, and the operand.
     #[inline]
     pub(super) fn memory_operand(&self, inst: &Inst) -> Option<(usize, Address)> {
-        if inst.operands().len() < 5 {
-            return None;
-        }
-        let is_memory = |kind| matches!(kind, OperandKind::Memory { .. } | OperandKind::Address);
         let first = self
-            .opcode(inst)
-            .operands()
-            .find(|operand| is_memory(operand.kind()))?
-            .flat_index();
+            .opcodes
+            .facts(inst.opcode())
+            .memory_operand()
+            .filter(|_| inst.operands().len() >= 5)?;
         Some((first, Address::of(inst, first)?))
     }
 
@@ -49,6 +45,7 @@ impl Decoder<'_> {
     pub(super) fn inspect_x86(
         &self,
         id: FunctionId,
+        earlier: &[Instruction],
         instruction: &mut Instruction,
         inst: &Inst,
         references: &References,
@@ -56,10 +53,10 @@ impl Decoder<'_> {
     ) {
         let start = self.binary.function(id).address;
         match instruction.role {
-            Role::IndirectJump => self.classify_jump(id, instruction, references, scan),
-            // These have no long form, so BOLT cannot move their code.
+            Role::IndirectJump => self.classify_jump(id, earlier, instruction, references, scan),
+            // `loop` and `jrcxz`, which take no condition, have no long form. BOLT cannot move their code.
             Role::ConditionalJump | Role::ConditionalTailCall => {
-                scan.is_refused |= !self.opcode(inst).name().starts_with("JCC")
+                scan.is_refused |= inst.operands().len() < 2
             }
             _ => {}
         }
@@ -70,12 +67,7 @@ impl Decoder<'_> {
         else {
             return;
         };
-        if self
-            .binary
-            .layout
-            .section_at(address)
-            .is_some_and(|section| section.is_code())
-        {
+        if self.binary.layout.is_in_code(address) {
             scan.code_addresses.push(address);
         } else if references.are_kept
             && references.distances.binary_search(&address).is_ok()
@@ -89,12 +81,13 @@ impl Decoder<'_> {
     fn classify_jump(
         &self,
         id: FunctionId,
+        earlier: &[Instruction],
         jump: &mut Instruction,
         references: &References,
         scan: &mut Scan,
     ) {
         let function = self.binary.function(id);
-        let Some(source) = self.source(function.address, &scan.instructions, jump) else {
+        let Some(source) = self.source(function.address, earlier, jump) else {
             return;
         };
         let (Source::Slot(address) | Source::Table { address, .. }) = source;

@@ -4,27 +4,24 @@ use exegete_isa::Inst;
 use object::read::elf::Sym;
 use object::{LittleEndian as LE, elf};
 
-use super::hash::{Expression, Replacement};
+use super::Instruction;
+use super::hash::{Expression, Hasher, Replacement};
 use super::references::{self, is_x86_absolute};
-use super::{Decoder, Graph, Graphs, Instruction};
-use crate::binary::{FunctionId, Rela};
+use crate::binary::Rela;
 
-impl Graphs<'_> {
+impl Hasher<'_> {
     /// For the displacement and for the immediate.
     pub(super) fn x86_expressions(
         &self,
-        decoder: &Decoder,
-        id: FunctionId,
-        graph: &Graph,
         instruction: &Instruction,
         inst: &Inst,
+        relocations: &[Rela],
     ) -> [Option<Replacement>; 2] {
-        let address = self.binary.function(id).address + u64::from(instruction.offset);
-        let end = address + u64::from(instruction.size);
+        let end = self.address(instruction) + u64::from(instruction.size);
         let relocations = if instruction.role.is_branch() {
             &[]
         } else {
-            self.references.of(address, instruction.size)
+            relocations
         };
         let absolute = |position: usize| {
             let value = inst.imm(position)?;
@@ -34,23 +31,28 @@ impl Graphs<'_> {
             };
             Some((position, self.absolute(relocations.iter().find(holds)?)?))
         };
-        let memory = decoder.memory_operand(inst);
+        let memory = self.decoder.memory_operand(inst);
         let displacement = memory.and_then(|(first, memory)| {
             let position = first + 3;
-            if graph.table_loads.binary_search(&instruction.offset).is_ok() {
+            if self
+                .scan
+                .table_loads
+                .binary_search(&instruction.offset)
+                .is_ok()
+            {
                 return Some((position, Expression::default()));
             }
-            let Some(target) = decoder.rip_relative(&memory, end) else {
+            let Some(target) = self.decoder.rip_relative(&memory, end) else {
                 return absolute(position);
             };
             let named = relocations
                 .first()
                 .and_then(|relocation| self.relative(relocation, end));
-            Some((
-                position,
-                named.unwrap_or_else(|| self.by_address(id, target)),
-            ))
+            Some((position, named.unwrap_or_else(|| self.by_address(target))))
         });
+        if relocations.is_empty() {
+            return [displacement, None];
+        }
         let is_immediate = |position: &usize| {
             memory.is_none_or(|(first, _)| !(first..first + 5).contains(position))
         };
@@ -72,18 +74,6 @@ impl Graphs<'_> {
                     .or_else(|| absolute(position))
             });
         [displacement, immediate]
-    }
-
-    /// An address that the function `id` takes, with no relocation to name a symbol.
-    pub(super) fn by_address(&self, id: FunctionId, address: u64) -> Expression {
-        let is_label = self.binary.function(id).contains(address)
-            || super::tables::containing(&self.tables, address)
-                .is_some_and(|table| table.address == address);
-        if is_label {
-            Expression::default()
-        } else {
-            self.in_object(address, 0)
-        }
     }
 
     fn relative(&self, relocation: &Rela, end: u64) -> Option<Expression> {

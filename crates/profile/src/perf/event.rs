@@ -19,6 +19,7 @@ const IDENTIFIER: u64 = 1 << 16;
 const BRANCH_ANY: u64 = 1 << 3;
 const BRANCH_CALL_STACK: u64 = 1 << 11;
 const BRANCH_HW_INDEX: u64 = 1 << 17;
+const BRANCH_IN_TRANSACTION: u64 = 1 << 8;
 /// Calls, returns, indirect calls, aborts, conditional branches, indirect jumps, direct calls.
 const BRANCH_OF_ONE_TYPE: u64 = 0b11_0100_1111_0000;
 
@@ -53,6 +54,8 @@ pub struct BranchEntry {
     pub from: u64,
     pub to: u64,
     pub is_mispredicted: bool,
+    /// The core took it only while it speculated, so the program never did. AMD records these.
+    pub is_on_wrong_path: bool,
 }
 
 impl Sample<'_> {
@@ -64,6 +67,7 @@ impl Sample<'_> {
                 from: word(0),
                 to: word(1),
                 is_mispredicted: word(2) & 1 != 0,
+                is_on_wrong_path: word(2) >> 24 & 3 == 1,
             }
         })
     }
@@ -99,13 +103,14 @@ impl Event {
     }
 
     /// With `--call-graph lbr`, the stack holds the open calls, and not the latest branches.
-    pub fn has_branch_history(&self) -> bool {
+    pub(crate) fn has_branch_history(&self) -> bool {
         self.has(BRANCH_STACK) && self.branch_type & BRANCH_CALL_STACK == 0
     }
 
     /// If the stack leaves some types of branch out, the code between two entries is not straight.
     pub(crate) fn records_every_branch(&self) -> bool {
-        self.branch_type & BRANCH_ANY != 0 || self.branch_type & BRANCH_OF_ONE_TYPE == 0
+        let has = |types| self.branch_type & types != 0;
+        (has(BRANCH_ANY) || !has(BRANCH_OF_ONE_TYPE)) && !has(BRANCH_IN_TRANSACTION)
     }
 
     pub(crate) fn is_memory_load(&self) -> bool {

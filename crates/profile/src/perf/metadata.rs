@@ -4,13 +4,12 @@ use rustc_hash::FxHashMap;
 
 use super::event::{Event, Sample, Trailer};
 use super::records::{Chunk, Record};
-use super::{kind, spe};
+use super::{KERNEL, kind, mode, spe};
 use crate::cursor::Cursor;
 use crate::error::PerfError;
 
 const BUILD_IDS: u64 = 2;
 const EVENT_DESCRIPTIONS: u64 = 12;
-pub(super) const DIRECTORY_FORMAT: u64 = 24;
 
 /// The kind of hardware trace that a recording holds beside its samples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,9 +97,15 @@ impl Metadata {
         } else {
             id
         };
+        let path = match (misc & mode::MASK, fields.text()) {
+            (mode::GUEST_KERNEL | mode::GUEST_USER, _) => return Some(()),
+            // If perf found the kernel's file, it lists the id under that file's path.
+            (mode::KERNEL, path) if !is_module(path) => KERNEL,
+            (_, path) => path,
+        };
         if id.iter().any(|&byte| byte != 0) {
             self.build_ids
-                .entry(fields.text().to_vec())
+                .entry(path.to_vec())
                 .or_default()
                 .push(id.to_vec());
         }
@@ -116,6 +121,7 @@ impl Metadata {
     fn try_absorb(&mut self, record: Record) -> Option<()> {
         const NAME_UPDATE: u64 = 2;
         const ARM_SPE: u32 = 4;
+        const DROPPED_BY_FILTER: u16 = 1 << 15;
         let mut fields = Cursor(record.body);
         match record.kind {
             kind::HEADER_ATTR => {
@@ -147,7 +153,7 @@ impl Metadata {
                     .lost_records
                     .saturating_add(fields.u64().and(fields.u64())?)
             }
-            kind::LOST_SAMPLES => {
+            kind::LOST_SAMPLES if record.misc & DROPPED_BY_FILTER == 0 => {
                 self.lost_samples = self.lost_samples.saturating_add(fields.u64()?)
             }
             _ => {}
@@ -224,4 +230,10 @@ impl Metadata {
             >> clock.shift;
         Some(clock.zero.wrapping_add(scaled as u64))
     }
+}
+
+/// `[name]`, `name.ko`, or that compressed.
+fn is_module(path: &[u8]) -> bool {
+    let mut extensions = path.rsplit(|&byte| byte == b'.').take(2);
+    path.starts_with(b"[") || extensions.any(|extension| extension == b"ko")
 }

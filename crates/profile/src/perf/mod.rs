@@ -1,6 +1,7 @@
 //! Reads perf.data, as `linux/perf_event.h` and perf's `perf.data-file-format.txt` describe it.
 
 mod event;
+mod header;
 mod inflate;
 mod metadata;
 mod records;
@@ -18,6 +19,7 @@ pub(crate) use metadata::Trace;
 pub use records::{Chunk, Cut, Record, Records};
 pub(crate) use sideband::{Change, Mapping};
 
+use self::header::{FILE_HEADER, Fetch, FileHeader, LARGEST_SECTION, PIPE_HEADER};
 use crate::cursor::Cursor;
 use crate::error::PerfError;
 
@@ -46,87 +48,16 @@ pub(crate) mod kind {
     pub const COMPRESSED2: u32 = 83;
 }
 
-const PIPE_HEADER: u64 = 16;
-const FILE_HEADER: u64 = 104;
-/// The most that is held in memory of what stands before and after the records.
-const LARGEST_SECTION: u64 = 1 << 28;
-
-/// The header of a recording that was written to a file, not to a pipe.
-struct FileHeader {
-    attribute_size: u64,
-    attributes: (u64, u64),
-    data_start: u64,
-    /// `None` if perf did not live to write it.
-    data_size: Option<u64>,
-    features: u64,
+/// The `PERF_RECORD_MISC_*` modes of a CPU that matter here.
+mod mode {
+    pub const MASK: u16 = 7;
+    pub const KERNEL: u16 = 1;
+    pub const GUEST_KERNEL: u16 = 4;
+    pub const GUEST_USER: u16 = 5;
 }
 
-/// Fetches `size` bytes at an offset of the recording, if it has them.
-type Fetch<'a> = dyn Fn(u64, u64) -> Option<Vec<u8>> + 'a;
-
-impl FileHeader {
-    /// Reads the header. That of a pipe holds nothing.
-    fn read(mut input: impl Read) -> Result<Option<Self>, PerfError> {
-        let mut bytes = Vec::new();
-        input.by_ref().take(PIPE_HEADER).read_to_end(&mut bytes)?;
-        match bytes
-            .strip_prefix(b"PERFILE2")
-            .and_then(|rest| Cursor(rest).u64())
-        {
-            Some(PIPE_HEADER) => return Ok(None),
-            Some(FILE_HEADER..) => {}
-            _ => return Err(PerfError::Header),
-        }
-        bytes.clear();
-        input
-            .take(FILE_HEADER - PIPE_HEADER)
-            .read_to_end(&mut bytes)?;
-        let mut fields = Cursor(&bytes);
-        let mut parse = || {
-            Some(Self {
-                attribute_size: fields.u64()?,
-                attributes: (fields.u64()?, fields.u64()?),
-                data_start: fields.u64().filter(|&start| start >= FILE_HEADER)?,
-                data_size: Some(fields.u64()?).filter(|&size| size > 0),
-                features: fields.bytes(16).and(fields.u64())?,
-            })
-        };
-        parse().map(Some).ok_or(PerfError::Header)
-    }
-
-    fn read_events(&self, fetch: &Fetch) -> Option<Metadata> {
-        let mut metadata = Metadata::default();
-        let attributes = fetch(self.attributes.0, self.attributes.1)?;
-        let size = usize::try_from(self.attribute_size)
-            .ok()
-            .filter(|&size| size >= 80)?;
-        let mut id_bytes = 0u64;
-        for entry in attributes.chunks_exact(size) {
-            let (attribute, ids) = entry.split_at(size - 16);
-            let mut ids = Cursor(ids);
-            let (offset, size) = (ids.u64()?, ids.u64()?);
-            id_bytes = id_bytes
-                .checked_add(size)
-                .filter(|&total| total <= LARGEST_SECTION)?;
-            metadata.add_event(attribute, &fetch(offset, size)?)?;
-        }
-        Some(metadata)
-    }
-
-    /// Features follow the records, so a recording that was cut short has none.
-    fn read_features(&self, fetch: &Fetch, metadata: &mut Metadata) -> Option<()> {
-        let table = self.data_start.checked_add(self.data_size?)?;
-        let table = fetch(table, u64::from(self.features.count_ones()) * 16)?;
-        let mut table = Cursor(&table);
-        for feature in (0..64).filter(|bit| self.features >> bit & 1 != 0) {
-            let (offset, size) = (table.u64()?, table.u64()?);
-            if Metadata::wants_feature(feature) {
-                metadata.add_feature(feature, &fetch(offset, size)?);
-            }
-        }
-        Some(())
-    }
-}
+/// The path under which the kernel's own code is mapped.
+pub(crate) const KERNEL: &[u8] = b"[kernel.kallsyms]";
 
 /// A recording in a file or a `--threads` directory, which can be read more than once.
 pub struct Recording {
@@ -162,9 +93,8 @@ impl Recording {
         };
         let mut metadata = header.read_events(&fetch).ok_or(PerfError::Header)?;
         recording.lacks_features = header.read_features(&fetch, &mut metadata).is_none();
-        if header.features >> metadata::DIRECTORY_FORMAT & 1 != 0 {
-            let files = (0..).map(|index| recording.path.with_file_name(format!("data.{index}")));
-            recording.thread_files = files.take_while(|file| file.is_file()).collect();
+        if header.is_of_directory() && recording.path.ends_with("data") {
+            recording.thread_files = thread_files(&recording.path)?;
         }
         Ok((recording, metadata))
     }
@@ -184,8 +114,25 @@ impl Recording {
     }
 }
 
+/// The files `data.N` beside `main`, in order. The empty ones may have been deleted.
+fn thread_files(main: &Path) -> Result<Vec<PathBuf>, PerfError> {
+    let mut files = Vec::new();
+    for entry in std::path::absolute(main)?.with_file_name("").read_dir()? {
+        let path = entry?.path();
+        let name = path
+            .file_name()
+            .and_then(|name| name.to_str()?.strip_prefix("data."));
+        if let Some(number) = name.and_then(|number| number.parse::<u32>().ok()) {
+            files.push((number, path));
+        }
+    }
+
+    files.sort();
+    Ok(files.into_iter().map(|file| file.1).collect())
+}
+
 /// A recording that can be read once only, and so yields its build ids last.
-pub struct Stream {
+pub(crate) struct Stream {
     header: Option<FileHeader>,
     pub records: Records,
 }
@@ -195,8 +142,11 @@ impl Stream {
         let header = FileHeader::read(&mut input)?;
         let mut metadata = Metadata::default();
         if let Some(header) = &header {
-            if header.features >> metadata::DIRECTORY_FORMAT & 1 != 0 {
+            if header.is_of_directory() {
                 return Err(PerfError::PartOfDirectory);
+            }
+            if header.has_events_after_records() {
+                return Err(PerfError::EventsLast);
             }
             let fetch = hold(&mut input, FILE_HEADER, header.data_start - FILE_HEADER)?;
             metadata = header.read_events(&fetch).ok_or(PerfError::Header)?;

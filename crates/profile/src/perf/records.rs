@@ -5,8 +5,9 @@ use std::fs::File;
 use std::io::{ErrorKind, Read, Take};
 use std::path::PathBuf;
 
+use super::header::FileHeader;
 use super::inflate::Inflater;
-use super::{FileHeader, kind};
+use super::{kind, mode};
 use crate::cursor::Cursor;
 use crate::error::PerfError;
 
@@ -25,6 +26,14 @@ pub struct Record<'a> {
 }
 
 impl Record<'_> {
+    /// Whether it is of a virtual machine that the recording machine runs.
+    pub(crate) fn is_of_guest(&self) -> bool {
+        matches!(
+            self.misc & mode::MASK,
+            mode::GUEST_KERNEL | mode::GUEST_USER
+        )
+    }
+
     pub(super) fn too_short(&self, what: &'static str) -> PerfError {
         PerfError::Record {
             what,

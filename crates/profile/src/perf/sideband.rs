@@ -60,6 +60,7 @@ impl Metadata {
         let is_flagged = record.misc & MISC_FLAG != 0;
         let follows_cpus = self.trace == Some(Trace::ArmSpe);
         Some(match record.kind {
+            _ if record.is_of_guest() => None,
             kind::MMAP | kind::MMAP2 if !is_flagged => mapping(record)?.map(Change::Map),
             kind::COMM if is_flagged => Some(Change::Exec { pid: fields.u32()? }),
             kind::COMM => Some(Change::Start {

@@ -31,6 +31,7 @@ impl Operation {
                 from: self.pc,
                 to,
                 is_mispredicted: self.events & MISPREDICTED != 0,
+                is_on_wrong_path: false,
             });
         let previous = self.previous_target.map(|to| BranchEntry {
             to,
@@ -60,17 +61,28 @@ pub(crate) fn operations<'a>(
         ..Operation::default()
     };
     Some(std::iter::from_fn(move || {
-        next(&mut packets, blank, metadata)
+        next(&mut packets, size, blank, metadata)
     }))
 }
 
-fn next(packets: &mut Cursor, mut operation: Operation, metadata: &Metadata) -> Option<Operation> {
+/// `packets` are the rest of a buffer of `length` bytes.
+fn next(
+    packets: &mut Cursor,
+    length: u64,
+    mut operation: Operation,
+    metadata: &Metadata,
+) -> Option<Operation> {
     loop {
         let mut header = packets.u8()?;
         let mut index = 0;
         if header & 0xfc == 0x20 {
             index = (header & 3) << 3;
+            let alignment = 2 << (header & 3);
             header = packets.u8()?;
+            if header == 0 {
+                let start = length - packets.0.len() as u64 - 2;
+                packets.bytes((alignment - start % alignment).saturating_sub(2))?;
+            }
         }
         index |= header & 7;
         // Each packet's header gives its size, so unknown ones can be passed.

@@ -41,6 +41,7 @@ impl Hash for Run {
 pub(super) enum Place {
     Object(ObjectId),
     Kernel,
+    Guest,
     Unmapped,
     OtherProcess,
 }
@@ -97,6 +98,7 @@ impl AddAssign for Totals {
 struct Observation<Branches> {
     event: u32,
     pid: Option<u32>,
+    is_of_guest: bool,
     time: u64,
     ip: u64,
     data: Option<u64>,
@@ -148,6 +150,7 @@ impl<'a> Counter<'a> {
                 let observation = Observation {
                     event: sample.event as u32,
                     pid: Some(sample.pid),
+                    is_of_guest: record.is_of_guest(),
                     time: sample.time,
                     ip: sample.ip,
                     data: sample.address,
@@ -168,6 +171,7 @@ impl<'a> Counter<'a> {
                     let observation = Observation {
                         event: SPE_EVENT,
                         pid: spaces.process(operation.tid, operation.cpu, time),
+                        is_of_guest: false,
                         time,
                         ip: operation.pc,
                         data: None,
@@ -209,8 +213,14 @@ impl<'a> Counter<'a> {
             return;
         }
         totals.samples += 1;
-        if self.options.pid.is_some_and(|pid| seen.pid != Some(pid)) {
-            *totals.places.entry(Place::OtherProcess).or_default() += 1;
+        let is_of_other = self.options.pid.is_some_and(|pid| seen.pid != Some(pid));
+        if is_of_other || seen.is_of_guest {
+            let place = if is_of_other {
+                Place::OtherProcess
+            } else {
+                Place::Guest
+            };
+            *totals.places.entry(place).or_default() += 1;
             return;
         }
         let epoch = seen.pid.and_then(|pid| spaces.epoch(pid, seen.time));
@@ -270,7 +280,8 @@ impl<'a> Counter<'a> {
         let branches = seen
             .branches
             .clone()
-            .filter(|entry| keeps_kernel || !is_in_kernel(entry.from | entry.to));
+            .filter(|entry| keeps_kernel || !is_in_kernel(entry.from | entry.to))
+            .filter(|entry| !entry.is_on_wrong_path);
         let mut end = UNKNOWN;
         let mut is_used = false;
         for entry in branches.skip(seen.skipped) {

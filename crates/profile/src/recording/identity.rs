@@ -11,13 +11,8 @@ use super::counter::{OUTSIDE, Tally, Totals};
 use super::objects::ObjectId;
 use crate::cursor::hex;
 use crate::error::{InputError, printable};
-use crate::graph::Decoder;
+use crate::graph::Check;
 use crate::options::Options;
-
-/// How many distinct addresses are checked against the code.
-const CHECKED: usize = 400;
-/// This many addresses that fit outweigh a mapping of another size, as a split one has.
-const CONVINCING: usize = 16;
 
 #[derive(Debug, Default)]
 pub(super) struct Choice {
@@ -110,9 +105,7 @@ impl Reader<'_> {
                 ours.unwrap_or_default()
             )
         });
-        InputError::WrongBinary(format!(
-            "its {path} is not {binary}\n  {difference}\n  help: pass the binary that was profiled, or --ignore-build-id"
-        ))
+        InputError::wrong_build(&format!("its {path} is not {binary}"), &difference)
     }
 
     /// Of several programs with one name and no build id, only the path can tell which is meant.
@@ -142,13 +135,12 @@ impl Reader<'_> {
 
     /// Why `object` cannot be the binary, judged without a build id.
     fn misfit(&self, object: ObjectId, tally: Option<&Tally>) -> Option<String> {
-        let binary = self.binary_path.display();
-        let (fitting, checked) = tally.map_or((0, 0), |tally| self.check_addresses(tally));
-        if checked - fitting >= 2 && (checked - fitting) * 5 >= checked {
-            let wrong = checked - fitting;
-            return Some(format!(
-                "{wrong} of {checked} sampled addresses do not fit the instructions of {binary}"
-            ));
+        let binary = self.binary_path.display().to_string();
+        let check = tally
+            .map(|tally| self.check_addresses(tally))
+            .unwrap_or_default();
+        if let Some(misfit) = check.misfit(&binary) {
+            return Some(misfit);
         }
         let object = &self.objects.all[object];
         let code = self
@@ -158,7 +150,8 @@ impl Reader<'_> {
             .iter()
             .filter(|segment| segment.is_code);
         let size = code.map(|segment| segment.file_size).max().unwrap_or(0);
-        (!object.has_same_size && fitting < CONVINCING).then(|| {
+        // Addresses that fit outweigh a mapping of another size, as a split one has.
+        (!object.has_same_size && !check.is_convincing()).then(|| {
             format!(
                 "it mapped {} bytes of code, and {binary} has {size}",
                 object.mapped_size
@@ -166,24 +159,15 @@ impl Reader<'_> {
         })
     }
 
-    /// How many of some sampled addresses fit the code, and how many could be judged.
-    fn check_addresses(&self, tally: &Tally) -> (usize, usize) {
-        let Some(decoder) = Decoder::new(self.binary) else {
-            return (0, 0);
-        };
+    fn check_addresses(&self, tally: &Tally) -> Check {
         let samples = tally.samples.keys().map(|&(_, offset)| (offset, false));
         let sources = tally
             .runs
             .keys()
             .filter(|run| run.source != OUTSIDE)
             .map(|run| (run.source, true));
-        let mut addresses: Vec<(u32, bool)> = samples.chain(sources).collect();
-        addresses.sort_unstable();
-        addresses.dedup();
-        let some = addresses
-            .iter()
-            .step_by(addresses.len().div_ceil(CHECKED).max(1));
         let start = self.binary.layout.code.start;
-        decoder.check(some.map(|&(offset, is_branch)| (start + u64::from(offset), is_branch)))
+        let address = |(offset, is_branch)| (start + u64::from(offset), is_branch);
+        Check::new(self.binary, samples.chain(sources).map(address))
     }
 }

@@ -3,9 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use crate::binary::{Binary, Segment};
-use crate::perf::{Mapping, Metadata};
+use crate::perf::{KERNEL, Mapping, Metadata};
 
-pub(super) const KERNEL: &[u8] = b"[kernel.kallsyms]";
 const PAGE_SIZES: [u64; 3] = [1 << 12, 1 << 14, 1 << 16];
 
 pub(super) type ObjectId = usize;

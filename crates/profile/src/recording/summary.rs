@@ -6,8 +6,9 @@ use super::counter::{OUTSIDE, Place, SPE_EVENT, Tally, Totals, UNKNOWN};
 use super::identity::Choice;
 use super::{Found, Reader};
 use crate::error::{UNDECODED_TRACE, Warning, printable};
-use crate::hits::{EXTERNAL, Hits, Origin, Trace, Unused};
+use crate::hits::{EXTERNAL, Hits, Origin, Trace};
 use crate::perf;
+use crate::usage::Unused;
 
 impl Reader<'_> {
     pub(super) fn summarize(&self, mut totals: Totals, choice: &Choice, name: &str) -> Found {
@@ -34,6 +35,7 @@ impl Reader<'_> {
                     hits.usage.reject(Unused::In(path), count);
                 }
                 Place::Kernel => hits.usage.reject(Unused::InKernel, count),
+                Place::Guest => hits.usage.reject(Unused::InGuest, count),
                 Place::Unmapped => hits.usage.reject(Unused::Unmapped, count),
                 Place::OtherProcess => hits.usage.reject(Unused::OtherProcess, count),
             }

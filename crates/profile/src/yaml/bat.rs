@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use exegete_fdata::{Location, Profile, yaml};
+use exegete_fdata::{Branch, Location, yaml};
 
-use crate::attach::{Attached, Candidates};
-use crate::binary::{Bat, BatFunction, FunctionId};
+use crate::attach::Attacher;
+use crate::binary::{Bat, BatFunction, FunctionId, Place};
 use crate::hits::bump;
 
 struct Rewritten<'a> {
@@ -16,7 +16,7 @@ struct Rewritten<'a> {
 impl Rewritten<'_> {
     /// A new entry for the block that holds `offset`, and that block's own offset. Repeats are summed later.
     fn block(&mut self, offset: u32) -> Option<(&mut yaml::Block, u32)> {
-        let (&start, &(index, hash)) = self.input.blocks.range(..=offset).next_back()?;
+        let (start, index, hash) = self.input.block_at(offset)?;
         self.function.blocks.push(yaml::Block {
             index,
             hash,
@@ -24,28 +24,71 @@ impl Rewritten<'_> {
         });
         Some((self.function.blocks.last_mut()?, start))
     }
-}
 
-pub(super) fn functions(attached: &Attached, bat: &Bat, profile: &Profile) -> Vec<yaml::Function> {
-    let binary = attached.binary;
-    let places = Candidates::find(binary, profile.names().map(|(_, name)| name)).choose(|_, _| 1.0);
-    let place = |location: Location| {
-        let (id, _) = places[location.name.index()].filter(|_| location.is_symbol)?;
-        Some((id, u32::try_from(location.offset).ok()?))
-    };
-    let mut functions: BTreeMap<FunctionId, Rewritten> = BTreeMap::new();
-    for &id in attached.functions.keys() {
-        if let Some((_, input)) = bat.fragment(binary.function(id).address) {
-            let function = yaml::Function {
-                name: String::from_utf8_lossy(&binary.name_with_file(id)).into_owned(),
-                id: binary.function(id).number,
-                hash: input.hash,
-                block_count: input.block_count,
-                ..yaml::Function::default()
-            };
-            functions.insert(id, Rewritten { input, function });
+    /// Adds a branch from `offset` to `to`, which `is_inner` if it stays in the function.
+    fn leave(
+        &mut self,
+        attacher: &Attacher,
+        offset: u32,
+        to: Option<Place>,
+        is_inner: bool,
+        branch: &Branch,
+    ) {
+        let next = to
+            .filter(|_| is_inner)
+            .and_then(|to| self.input.block_at(to.1));
+        let (Some((block, start)), counts) = (self.block(offset), branch.counts) else {
+            return;
+        };
+        match next {
+            Some((_, index, _)) => block.successors.push(yaml::Successor { index, counts }),
+            None => {
+                let (callee, entry) = to.map_or((0, 0), |to| super::entry_of(attacher.decoded, to));
+                block.calls.push(yaml::Call {
+                    offset: offset - start,
+                    callee,
+                    entry,
+                    counts,
+                });
+            }
         }
     }
+
+    fn enter(&mut self, offset: u32, count: u64, is_external: bool) {
+        if !self.input.blocks.contains_key(&offset) {
+            return;
+        }
+        let calls = if offset == 0 { count } else { 0 };
+        bump(&mut self.function.entries, calls);
+        bump(
+            &mut self.function.external_entries,
+            if is_external { calls } else { 0 },
+        );
+        if let Some((block, _)) = self.block(offset) {
+            block.entries = count;
+        }
+    }
+}
+
+pub(super) fn functions(attacher: &Attacher, bat: &Bat) -> BTreeMap<FunctionId, yaml::Function> {
+    let (binary, profile) = (attacher.decoded.binary, attacher.profile);
+    // The offsets are those of the input, so the functions at hand do not bound them.
+    let place = |location: Location| {
+        let (id, _) = attacher.places[location.name.index()].filter(|_| location.is_symbol)?;
+        Some((id, u32::try_from(location.offset).ok()?))
+    };
+    let rewritten = |id| {
+        let (_, input) = bat.fragment(binary.function(id).address)?;
+        let function = yaml::Function {
+            name: String::from_utf8_lossy(&binary.profile_name(id, true)).into_owned(),
+            id: binary.function(id).number,
+            hash: input.hash,
+            block_count: input.block_count,
+            ..yaml::Function::default()
+        };
+        Some((id, Rewritten { input, function }))
+    };
+    let mut functions = BTreeMap::from_iter(attacher.functions().into_iter().filter_map(rewritten));
     for sample in profile.samples() {
         if let Some((block, _)) =
             place(sample.at).and_then(|(id, offset)| functions.get_mut(&id)?.block(offset))
@@ -54,55 +97,23 @@ pub(super) fn functions(attached: &Attached, bat: &Bat, profile: &Profile) -> Ve
         }
     }
     for branch in profile.branches() {
-        let (from, to, counts) = (place(branch.from), place(branch.to), branch.counts);
-        let inner = to.filter(|to| to.1 != 0 && from.is_some_and(|from| from.0 == to.0));
-        let next = inner.and_then(|(id, offset)| {
-            Some(
-                functions
-                    .get(&id)?
-                    .input
-                    .blocks
-                    .range(..=offset)
-                    .next_back()?
-                    .1
-                    .0,
-            )
-        });
+        let (from, to) = (place(branch.from), place(branch.to));
+        let is_inner = from
+            .zip(to)
+            .is_some_and(|(from, to)| from.0 == to.0 && to.1 != 0);
         if let Some((id, offset)) = from
-            && let Some((block, start)) = functions
-                .get_mut(&id)
-                .and_then(|function| function.block(offset))
+            && let Some(function) = functions.get_mut(&id)
         {
-            let (callee, entry) = to.map_or((0, 0), |to| super::entry_of(attached, to));
-            match next {
-                Some(index) => block.successors.push(yaml::Successor { index, counts }),
-                None => block.calls.push(yaml::Call {
-                    offset: offset - start,
-                    callee,
-                    entry,
-                    counts,
-                }),
-            }
+            function.leave(attacher, offset, to, is_inner, branch);
         }
-        let entered = to
-            .filter(|_| inner.is_none())
-            .and_then(|(id, offset)| Some((functions.get_mut(&id)?, offset)));
-        if let Some((rewritten, offset)) =
-            entered.filter(|(rewritten, offset)| rewritten.input.blocks.contains_key(offset))
+        if let Some((id, offset)) = to.filter(|_| !is_inner)
+            && let Some(function) = functions.get_mut(&id)
         {
-            let calls = if offset == 0 { counts.taken } else { 0 };
-            bump(&mut rewritten.function.entries, calls);
-            bump(
-                &mut rewritten.function.external_entries,
-                if from.is_none() { calls } else { 0 },
-            );
-            if let Some((block, _)) = rewritten.block(offset) {
-                block.entries = counts.taken;
-            }
+            function.enter(offset, branch.counts.taken, from.is_none());
         }
     }
     functions
-        .into_values()
-        .map(|rewritten| rewritten.function)
+        .into_iter()
+        .map(|(id, rewritten)| (id, rewritten.function))
         .collect()
 }

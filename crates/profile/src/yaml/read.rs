@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::attach::{Candidates, Fit};
 use crate::binary::{Binary, FunctionId};
 use crate::error::InputError;
-use crate::graph::{Graph, Graphs, Role};
+use crate::graph::{Decoded, Graph, Role};
 use crate::hits::bump;
 
 /// The rest of `stored` is accounted for in `left_out`.
@@ -27,12 +27,15 @@ pub(crate) fn from_yaml(
         .iter()
         .map(|f| f.name.split("(*").next().unwrap_or("").as_bytes());
     let candidates = Candidates::find(binary, names);
-    let graphs = Graphs::build(binary, candidates.functions());
+    let decoded = Decoded::new(binary, candidates.functions());
     let mut functions: Vec<FunctionId> = candidates.functions().collect();
     functions.sort_unstable();
     functions.dedup();
     let shape = |id| {
-        let hashes = graphs.hashes(id);
+        let hashes = decoded
+            .graph(id)
+            .map(|graph| decoded.hashes(id, &graph))
+            .unwrap_or_default();
         (id, (hashes.function, hashes.blocks.len() as u32))
     };
     let shapes: FxHashMap<FunctionId, (u64, u32)> = functions.into_par_iter().map(shape).collect();
@@ -43,7 +46,7 @@ pub(crate) fn from_yaml(
 
     let mut unfolder = Unfolder {
         binary,
-        graphs: &graphs,
+        decoded: &decoded,
         builder: Builder::new(Header {
             kind: stored.header.kind,
             bolted: None,
@@ -84,7 +87,7 @@ pub(crate) fn from_yaml(
 
 struct Unfolder<'a> {
     binary: &'a Binary<'a>,
-    graphs: &'a Graphs<'a>,
+    decoded: &'a Decoded<'a>,
     builder: Builder,
     /// By the profile's `fid`.
     ids: FxHashMap<u32, FunctionId>,
@@ -100,7 +103,7 @@ impl Unfolder<'_> {
     fn add(&mut self, function: &yaml::Function, id: FunctionId) {
         let start = self.location(id, 0);
         *self.unexplained.entry(start).or_default() += i128::from(function.entries);
-        let Some(graph) = self.graphs.get(id) else {
+        let Some(graph) = &self.decoded.graph(id) else {
             return;
         };
         let at = |offset: u32| Location {
@@ -138,15 +141,8 @@ impl Unfolder<'_> {
 
     fn callee(&mut self, call: &yaml::Call) -> Option<Location> {
         let id = *self.ids.get(&call.callee)?;
-        let blocks = self
-            .graphs
-            .get(id)
-            .into_iter()
-            .flat_map(|graph| &graph.blocks);
-        let entry = blocks
-            .filter(|block| block.is_entry)
-            .nth(call.entry as usize);
-        Some(self.location(id, entry.map_or(0, |block| block.offsets.start)))
+        let entry = self.decoded.entries(id).nth(call.entry as usize);
+        Some(self.location(id, entry.unwrap_or(0)))
     }
 
     fn branch(&mut self, from: Location, to: Location, counts: Counts, enters: bool) {

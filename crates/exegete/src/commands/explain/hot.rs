@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
 use exegete_isa::{Arch, Isa};
-use exegete_profile::{Architecture, Attached, Graph, HotBlock, HotLoop, attach};
+use exegete_profile::{Architecture, Attached, Graph, HotBlock, HotLoop};
 
 use super::costing::Costing;
 use super::{Options, Origin, Subject, lines};
@@ -28,12 +28,11 @@ pub fn subjects(sources: &Sources, options: &Options) -> Result<(Costing, Vec<Su
         Architecture::RiscV64 => Arch::RiscV64,
     };
     let costing = Costing::new(options, Some(arch))?;
-    let loaded = sources.load(&binary, &sources.options())?;
-    let attached = attach(&binary, &loaded.profile);
-    let mut fit = loaded.left_out.clone();
-    fit.add(&attached.fit);
+    let mut loaded = sources.load(&binary, &sources.options())?;
+    let attached = loaded.attach();
+    let fit = &attached.fit;
     if loaded.has_stored {
-        sources.ensure_some_fit(&fit)?;
+        sources.ensure_some_fit(fit)?;
     }
     if !fit.stale.is_empty() || !fit.missing.is_empty() {
         let share = 100.0 - percent(fit.fitting, fit.total());
@@ -96,8 +95,7 @@ fn subject(
     isa: &Isa,
 ) -> Result<Subject> {
     let graph = attached
-        .graphs
-        .get(hot.function)
+        .graph(hot.function)
         .context("a hot function has no blocks")?;
     let (binary, start) = (
         attached.binary,

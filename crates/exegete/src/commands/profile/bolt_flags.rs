@@ -152,7 +152,7 @@ enum Ranking {
 }
 
 pub fn merge_fdata(flags: MergeFdataOptions, stopwatch: &mut Stopwatch) -> Result<()> {
-    let files = merge::list(&flags.files)?;
+    let files = merge::list(&flags.files, flags.output.as_deref())?;
     let output = Output::open(flags.output.as_deref())?;
     let merged = merge::merge(&files)?;
     stopwatch.lap("merge");

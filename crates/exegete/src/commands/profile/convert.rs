@@ -1,12 +1,12 @@
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
-use exegete_profile::{Architecture, Binary, Loaded, attach, to_yaml};
+use anyhow::{Result, ensure};
+use exegete_profile::{Architecture, Binary, Fit, Loaded};
 
 use super::samples::{Sources, percent};
 use crate::failure::{tell, warn};
 use crate::input;
-use crate::output::Output;
+use crate::output::{Output, ensure_apart};
 use crate::stopwatch::Stopwatch;
 
 /// Turn perf recordings into a profile for llvm-bolt
@@ -60,39 +60,33 @@ pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
     job.run(stopwatch)
 }
 
-/// Refuses to write over a file that is read, which one misplaced `-o` would do.
-pub fn ensure_apart<'a>(
-    output: Option<&Path>,
-    inputs: impl IntoIterator<Item = &'a PathBuf>,
-) -> Result<()> {
-    let real = output
-        .and_then(|path| path.canonicalize().ok())
-        .filter(|path| path.is_file());
-    match inputs
-        .into_iter()
-        .find(|input| real.is_some() && input.canonicalize().ok() == real)
-    {
-        Some(input) => bail!("the output would replace the input {}", input.display()),
-        None => Ok(()),
-    }
-}
-
 impl Job {
     pub fn run(self, stopwatch: &mut Stopwatch) -> Result<()> {
+        // Each phase frees large tables. Once it has seen one freed, glibc would keep their memory.
+        #[cfg(target_env = "gnu")]
+        // SAFETY: it takes no pointer, and sets only how later blocks are allocated.
+        unsafe {
+            libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 16)
+        };
+        // On a thread of the pool, the many short parallel steps start with no handover.
+        rayon::scope(|_| self.convert(stopwatch))
+    }
+
+    fn convert(&self, stopwatch: &mut Stopwatch) -> Result<()> {
         let sources = &self.sources;
+        ensure_apart(
+            self.outputs.iter().flat_map(|output| &output.1),
+            sources.paths(),
+        )?;
         let mut outputs = Vec::new();
         for (format, path) in &self.outputs {
-            ensure_apart(
-                path.as_deref(),
-                sources.profiles.iter().chain([&sources.binary]),
-            )?;
             outputs.push((*format, Output::open(path.as_deref())?));
         }
         let file = input::bytes(&sources.binary)?;
         let binary = sources.parse(&file)?;
         self.check(&binary)?;
         stopwatch.lap("read the binary");
-        let loaded = sources.load(
+        let mut loaded = sources.load(
             &binary,
             &exegete_profile::Options {
                 translate: true,
@@ -103,30 +97,13 @@ impl Job {
         let wants_yaml = outputs.iter().any(|output| output.0 == Format::Yaml);
         self.check_profile(&binary, &loaded, wants_yaml)?;
         // What BAT names is not the code at hand.
-        let is_checked = loaded.has_stored && !binary.has_bat();
-        let attached = (wants_yaml || is_checked).then(|| attach(&binary, &loaded.profile));
-        if let Some(attached) = attached.as_ref().filter(|_| is_checked) {
-            let mut fit = loaded.left_out.clone();
-            fit.add(&attached.fit);
-            sources.ensure_some_fit(&fit)?;
-            if fit.fitting < fit.total() {
-                let share = 100.0 - percent(fit.fitting, fit.total());
-                warn(format_args!(
-                    "{share:.1}% of the profile is in functions that changed or are gone"
-                ));
-            }
+        if loaded.has_stored && !binary.has_bat() {
+            self.check_fit(&loaded.attach().fit)?;
         }
         for (format, output) in &mut outputs {
-            match attached.as_ref().filter(|_| *format == Format::Yaml) {
-                Some(attached) => {
-                    ensure!(
-                        !attached.functions.is_empty(),
-                        "no function of the profile is in {}",
-                        sources.binary.display()
-                    );
-                    to_yaml(attached, &loaded.profile, &sources.binary)?.write(output)?;
-                }
-                None => loaded.profile.write(output)?,
+            match format {
+                Format::Fdata => loaded.profile().write(output)?,
+                Format::Yaml => loaded.write_yaml(&sources.binary, output)?,
             }
         }
         outputs
@@ -152,8 +129,19 @@ impl Job {
         Ok(())
     }
 
+    fn check_fit(&self, fit: &Fit) -> Result<()> {
+        self.sources.ensure_some_fit(fit)?;
+        if fit.fitting < fit.total() {
+            let share = 100.0 - percent(fit.fitting, fit.total());
+            warn(format_args!(
+                "{share:.1}% of the profile is in functions that changed or are gone"
+            ));
+        }
+        Ok(())
+    }
+
     fn check_profile(&self, binary: &Binary, loaded: &Loaded, wants_yaml: bool) -> Result<()> {
-        let profile = &loaded.profile;
+        let profile = loaded.profile();
         if binary.architecture() == Architecture::RiscV64 {
             ensure!(!wants_yaml, "RISC-V profiles can be written only as fdata");
             ensure!(
@@ -178,7 +166,7 @@ fn summarize(loaded: &Loaded) {
         return;
     }
     let kind = loaded
-        .profile
+        .profile()
         .header
         .kind
         .map_or("memory events", |kind| kind.describe());

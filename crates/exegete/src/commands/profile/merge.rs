@@ -3,12 +3,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use exegete_fdata::{Builder, Format, Header, Profile, Sum, yaml};
-use exegete_profile::Input;
+use exegete_profile::{Input, Warning};
 use rayon::prelude::*;
 
 use super::{convert, samples};
 use crate::failure::warn;
-use crate::output::Output;
+use crate::output::{Output, ensure_apart};
 use crate::stopwatch::Stopwatch;
 
 /// Sum fdata profiles, or YAML profiles, of one build
@@ -29,7 +29,7 @@ pub enum Merged {
 }
 
 pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
-    let files = list(&options.files)?;
+    let files = list(&options.files, options.output.as_deref())?;
     let output = Output::open(options.output.as_deref())?;
     let merged = merge(&files)?;
     stopwatch.lap("merge");
@@ -55,25 +55,39 @@ impl Merged {
     }
 }
 
-/// The files among `paths`, and below those that are directories. Call it before the output is opened.
-pub fn list(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    fn add(path: &Path, is_named: bool, files: &mut Vec<PathBuf>) -> std::io::Result<()> {
-        if !path.is_dir() {
-            files.push(path.to_owned());
-        } else if is_named || !path.is_symlink() {
-            let entries = path.read_dir()?.map(|entry| Ok(entry?.path()));
-            let entries: BTreeSet<PathBuf> = entries.collect::<std::io::Result<_>>()?;
-            entries
-                .iter()
-                .try_for_each(|entry| add(entry, false, files))?;
-        }
-        Ok(())
-    }
+/// The files among `paths`, and below those that are directories.
+pub fn list(paths: &[PathBuf], output: Option<&Path>) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for path in paths {
-        add(path, true, &mut files).with_context(|| format!("cannot read {}", path.display()))?;
+        if path.is_dir() {
+            add_directory(path, output, &mut files)
+                .with_context(|| format!("cannot read {}", path.display()))?;
+        } else {
+            files.push(path.clone());
+        }
     }
     Ok(files)
+}
+
+/// An earlier sum, or the hidden file of one that was killed, would be counted a second time.
+fn add_directory(
+    directory: &Path,
+    output: Option<&Path>,
+    files: &mut Vec<PathBuf>,
+) -> std::io::Result<()> {
+    let names = directory.read_dir()?.map(|entry| Ok(entry?.file_name()));
+    for name in names.collect::<std::io::Result<BTreeSet<_>>>()? {
+        let path = directory.join(&name);
+        if name.as_encoded_bytes().starts_with(b".") || ensure_apart(output, [&path]).is_err() {
+            continue;
+        }
+        if !path.is_dir() {
+            files.push(path);
+        } else if !path.is_symlink() {
+            add_directory(&path, output, files)?;
+        }
+    }
+    Ok(())
 }
 
 /// The sum of one thread's share of the files.
@@ -85,6 +99,7 @@ struct Share {
     /// The sum of the YAML files, and the name of the last.
     yaml: Option<(yaml::Profile, String)>,
     empty: Vec<String>,
+    warnings: Vec<Warning>,
 }
 
 impl Share {
@@ -95,11 +110,13 @@ impl Share {
         match opened.format {
             Format::Empty => self.empty.push(name),
             Format::Fdata => {
-                let header = self.fdata.read(opened.bytes).with_context(context)?;
+                let header = opened
+                    .read_fdata(&mut self.fdata, &mut self.warnings)
+                    .with_context(context)?;
                 self.headers.push((name, header));
             }
             Format::Yaml => {
-                let profile = opened.read_yaml().with_context(context)?;
+                let profile = opened.read_yaml(&mut self.warnings).with_context(context)?;
                 self.yaml = add_yaml(self.yaml, Some((profile, name)))?;
             }
             other => bail!(
@@ -142,6 +159,7 @@ pub fn merge(files: &[PathBuf]) -> Result<Merged> {
             .empty
             .iter()
             .for_each(|name| warn(format_args!("{name} is empty")));
+        share.warnings.iter().for_each(warn);
         parts.push(part);
         headers.extend(share.headers);
         yaml = add_yaml(yaml, share.yaml)?;
@@ -175,7 +193,7 @@ pub fn merge(files: &[PathBuf]) -> Result<Merged> {
         Ok([only]) => only,
         Err(parts) => {
             let mut builder = Builder::default();
-            parts.iter().try_for_each(|part| builder.add(part))?;
+            parts.into_iter().try_for_each(|part| builder.add(part))?;
             builder.finish()
         }
     };

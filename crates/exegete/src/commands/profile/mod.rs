@@ -1,7 +1,7 @@
 //! `profile convert`, `merge` and `report`, and the same under the flags of BOLT's tools.
 
 mod bolt_flags;
-pub mod convert;
+mod convert;
 mod heat_map;
 mod merge;
 pub mod report;

@@ -3,15 +3,14 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use exegete_fdata::Kind;
-use exegete_profile::{Attached, Density, Fit, FunctionId, Loaded, attach};
+use exegete_profile::{Attached, Density, Fit, FunctionId, Loaded};
 use serde::Serialize;
 
-use super::convert::ensure_apart;
 use super::heat_map;
 use super::samples::{Sources, percent};
 use crate::failure::warn;
 use crate::input;
-use crate::output::{Format, Output, OutputOptions};
+use crate::output::{Format, Output, OutputOptions, ensure_apart};
 use crate::stopwatch::Stopwatch;
 use crate::table::{self, Cell};
 
@@ -88,30 +87,22 @@ pub struct Row {
 
 pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
     let sources = &options.sources;
-    for path in [&options.output.output, &options.html] {
-        ensure_apart(
-            path.as_deref(),
-            sources.profiles.iter().chain([&sources.binary]),
-        )?;
-    }
+    ensure_apart(
+        options.output.output.iter().chain(&options.html),
+        sources.paths(),
+    )?;
     let mut output = options.output.open()?;
-    let page = options
-        .html
-        .as_deref()
-        .map(|path| Output::open(Some(path)))
-        .transpose()?;
+    let page = Output::open_if(options.html.as_deref())?;
     let file = input::bytes(&sources.binary)?;
     let binary = sources.parse(&file)?;
     stopwatch.lap("read the binary");
-    let loaded = sources.load(&binary, &sources.options())?;
+    let mut loaded = sources.load(&binary, &sources.options())?;
     stopwatch.lap("count");
-    let attached = attach(&binary, &loaded.profile);
-    let mut fit = loaded.left_out.clone();
-    fit.add(&attached.fit);
+    let attached = loaded.attach();
     if loaded.has_stored {
-        sources.ensure_some_fit(&fit)?;
+        sources.ensure_some_fit(&attached.fit)?;
     }
-    let mut report = Report::new(sources, &loaded, &attached, &fit);
+    let mut report = Report::new(sources, &loaded, &attached);
     report.warnings[loaded.warnings.len()..]
         .iter()
         .for_each(warn);
@@ -149,7 +140,7 @@ pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
 }
 
 impl Report {
-    fn new(sources: &Sources, loaded: &Loaded, attached: &Attached, fit: &Fit) -> Self {
+    fn new(sources: &Sources, loaded: &Loaded, attached: &Attached) -> Self {
         let hot = attached.hot_functions();
         let total = hot
             .iter()
@@ -199,7 +190,7 @@ impl Report {
                 "samples"
             },
             events: loaded
-                .profile
+                .profile()
                 .header
                 .events
                 .iter()
@@ -211,7 +202,7 @@ impl Report {
                 unused: reasons.collect(),
             }),
             lost: usage.lost,
-            fit: loaded.has_stored.then(|| Breakdown::of_fit(fit)),
+            fit: loaded.has_stored.then(|| Breakdown::of_fit(&attached.fit)),
             density,
             warnings,
             functions: hot.into_iter().map(row).collect(),

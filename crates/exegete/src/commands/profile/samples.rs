@@ -41,16 +41,32 @@ impl Sources {
     }
 
     /// `file` is the content of the binary.
-    pub fn parse<'a>(&self, file: &'a [u8]) -> Result<Binary<'a>> {
-        Binary::parse(file)
-            .with_context(|| format!("cannot use {} as the binary", input::name(&self.binary)))
+    pub fn parse<'a>(&self, file: &'a input::Bytes) -> Result<Binary<'a>> {
+        ensure_one_stdin(self.paths())?;
+        let binary = Binary::parse(file)
+            .with_context(|| format!("cannot use {} as the binary", input::name(&self.binary)))?;
+        let input::Bytes::Mapped(map) = file else {
+            return Ok(binary);
+        };
+        // SAFETY: the map is shared and read-only, so a page that is dropped comes back as it was.
+        let release = || _ = unsafe { map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+        Ok(binary.releasing_with(release))
     }
 
     /// Sums the profiles, and prints the warnings.
-    pub fn load(&self, binary: &Binary, options: &exegete_profile::Options) -> Result<Loaded> {
+    pub fn load<'a>(
+        &self,
+        binary: &'a Binary<'a>,
+        options: &exegete_profile::Options,
+    ) -> Result<Loaded<'a>> {
         let loaded = exegete_profile::load(binary, &self.binary, inputs(&self.profiles)?, options)?;
         loaded.warnings.iter().for_each(warn);
         Ok(loaded)
+    }
+
+    /// Every file that is read.
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.profiles.iter().chain([&self.binary])
     }
 
     /// Refuses stored profiles of which nothing applies to the binary.
@@ -74,11 +90,19 @@ impl Sources {
     }
 }
 
-pub fn inputs(paths: &[PathBuf]) -> Result<Vec<Input>> {
-    let is_stdin = |path: &PathBuf| path == Path::new("-");
-    if paths.iter().filter(|path| is_stdin(path)).count() > 1 {
+fn is_stdin(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+fn ensure_one_stdin<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+    if paths.into_iter().filter(|path| is_stdin(path)).count() > 1 {
         bail!(Usage("standard input can be given only once".into()));
     }
+    Ok(())
+}
+
+pub fn inputs(paths: &[PathBuf]) -> Result<Vec<Input>> {
+    ensure_one_stdin(paths)?;
     let open = |path: &PathBuf| match is_stdin(path) {
         true => Input::Stream {
             name: input::name(path),
