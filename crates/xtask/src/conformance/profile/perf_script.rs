@@ -1,12 +1,13 @@
 //! Compares the samples that exegete reads in a recording with those that `perf script` prints.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
 use exegete_profile::perf::{Chunk, Recording};
 
-use crate::process;
+use super::workloads::Program;
+use crate::{process, workspace};
 
 /// A line for each sample, as `perf script` words it, and the number of branches.
 fn read(path: &Path) -> Result<(Vec<String>, usize)> {
@@ -42,7 +43,7 @@ fn read(path: &Path) -> Result<(Vec<String>, usize)> {
     Ok((lines, branches))
 }
 
-pub fn check(path: &Path) -> Result<()> {
+fn check(path: &Path) -> Result<()> {
     let (mut ours, branches) = read(path)?;
     let name = path.file_name().unwrap_or_default().display().to_string();
     let fields = if branches > 0 {
@@ -95,4 +96,32 @@ pub fn check(path: &Path) -> Result<()> {
         ours.len()
     );
     Ok(())
+}
+
+/// Those of this machine's perf, and those in the folder that `PERF_RECORDINGS` names.
+pub fn check_all(program: &Program) -> Result<()> {
+    for (kind, flags) in [
+        ("call-graph", &["-g"][..]),
+        ("compressed", &["-z"]),
+        ("threads", &["--threads"]),
+        ("compressed-threads", &["--threads", "-z"]),
+    ] {
+        check(&program.short_recording(kind, flags)?)?;
+    }
+    check(&program.two_events()?)?;
+    let folder = std::env::var_os("PERF_RECORDINGS").map(PathBuf::from);
+    let beside = Some(workspace::root().join("../shared/profiles/recordings"))
+        .filter(|folder| folder.is_dir());
+    let Some(folder) = folder.or(beside) else {
+        println!(
+            "no recordings from other machines are checked: set PERF_RECORDINGS to a folder of them"
+        );
+        return Ok(());
+    };
+    let mut paths = folder
+        .read_dir()?
+        .map(|entry| Ok(entry?.path()))
+        .collect::<Result<Vec<_>>>()?;
+    paths.sort();
+    paths.iter().try_for_each(|path| check(path))
 }

@@ -238,6 +238,22 @@ impl Program {
         self.record("timer", &["-e", "cpu-clock:u", "-F", "20000"], runs)
     }
 
+    pub fn two_events(&self) -> Result<PathBuf> {
+        self.short_recording(
+            "two-events",
+            &["-e", "page-faults:u", "--call-graph=dwarf,512"],
+        )
+    }
+
+    /// Timer samples of two runs, and whatever `flags` add.
+    pub fn short_recording(&self, kind: &str, flags: &[&str]) -> Result<PathBuf> {
+        self.record(
+            kind,
+            &[&["-e", "cpu-clock:u", "-F", "10000"], flags].concat(),
+            2,
+        )
+    }
+
     /// The branches of a run under qemu, as stacks or as basic samples.
     pub fn emulated(&self, trace: Trace) -> Result<PathBuf> {
         cached(&format!("{}.{trace:?}.data", self.name), |path| {
