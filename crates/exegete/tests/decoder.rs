@@ -290,6 +290,15 @@ fn each_mistake_in_an_encoding_gives_one_located_error() {
 }
 
 #[test]
+fn mistakes_in_encodings_come_as_a_list_without_repeats() {
+    let description = "foreach n = [1, 2] in def A#n : Op8 { let Inst = n; let Size = 2; }
+        def B : Op8<(outs), (ins G:$a)> { let Inst = 3; }";
+    let messages = tblgen(description, &["-gen-disassembler"]).messages;
+    assert_eq!(messages.matches("error:").count(), 2, "{messages}");
+    assert_has(&messages, &["`Size` of `A1`", "`$a` of `B`"]);
+}
+
+#[test]
 fn a_target_with_no_encodings_has_only_cpp() {
     assert_eq!(tblgen("", &["-gen-disassembler"]).code, Some(0));
     assert_has(

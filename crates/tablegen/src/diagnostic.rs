@@ -44,7 +44,8 @@ pub struct Diagnostic {
     message: String,
     labels: Vec<Label>,
     footers: Vec<(Level<'static>, String)>,
-    earlier: Vec<Diagnostic>,
+    /// The messages before it and after it.
+    others: Box<[Vec<Diagnostic>; 2]>,
 }
 
 impl Diagnostic {
@@ -55,7 +56,7 @@ impl Diagnostic {
             message: message.into(),
             labels: Vec::new(),
             footers: Vec::new(),
-            earlier: Vec::new(),
+            others: Box::default(),
         }
     }
 
@@ -93,14 +94,26 @@ impl Diagnostic {
         self
     }
 
-    pub(crate) fn after(mut self, earlier: Vec<Diagnostic>) -> Self {
-        self.earlier = earlier;
+    /// Makes it carry the messages that came before it and after it.
+    #[must_use]
+    pub fn among(mut self, earlier: Vec<Diagnostic>, later: Vec<Diagnostic>) -> Self {
+        *self.others = [earlier, later];
         self
     }
 
-    /// For the error that ended a load: the warnings and `dump` output that came before it.
+    /// For the error of a load: the warnings and `dump` output that came before it.
     pub fn earlier(&self) -> &[Diagnostic] {
-        &self.earlier
+        &self.others[0]
+    }
+
+    /// For the error of a load: the errors, warnings and `dump` output that came after it.
+    pub fn later(&self) -> &[Diagnostic] {
+        &self.others[1]
+    }
+
+    /// It, and the messages before and after it, in order.
+    pub fn all(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.earlier().iter().chain([self]).chain(self.later())
     }
 
     /// How serious it is.

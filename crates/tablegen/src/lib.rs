@@ -30,6 +30,7 @@ mod eval;
 mod lex;
 pub mod limits;
 mod location;
+mod regex;
 mod store;
 mod syntax;
 mod view;
@@ -61,16 +62,17 @@ pub struct Options {
 /// Room for the deepest evaluation that [`limits`] allows. Only the part that is used takes memory.
 const STACK_BYTES: usize = 128 << 20;
 
-/// Reads the file at `path`, and all that it includes. It stops at the first error.
+/// Reads the file at `path`, and all that it includes.
+///
+/// The error is the first one. [`Diagnostic::later`] has the others.
 pub fn load(path: impl AsRef<Path>, options: &Options) -> Result<Records> {
     let path = path.as_ref();
     let (sender, batches) = std::sync::mpsc::sync_channel(lex::BATCHES_AHEAD);
     let read = move || {
         let mut eval = eval::Evaluator::new();
-        match syntax::parse(&mut eval, batches) {
-            Ok(()) => Ok(Records { store: eval.store }),
-            Err(stop) => Err(eval.store.into_failure(stop)),
-        }
+        // The store holds whatever error stopped the parser.
+        let _ = syntax::parse(&mut eval, batches);
+        eval.store.finish().map(|store| Records { store })
     };
     std::thread::scope(|scope| {
         let reader = std::thread::Builder::new()
@@ -78,7 +80,12 @@ pub fn load(path: impl AsRef<Path>, options: &Options) -> Result<Records> {
             .stack_size(STACK_BYTES)
             .spawn_scoped(scope, read);
         let reader = reader.map_err(|cause| {
-            Diagnostic::error(format!("cannot start reading {}: {cause}", path.display()))
+            Diagnostic::error(format!("cannot start reading {}: {cause}", path.display())).help(
+                format!(
+                    "it takes a thread, and {} MiB of address space for its stack",
+                    STACK_BYTES >> 20
+                ),
+            )
         })?;
         lex::run(path, options, sender);
         reader

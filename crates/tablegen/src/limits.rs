@@ -28,6 +28,12 @@ pub const LETS: usize = 2_000;
 pub const SUPERCLASSES: usize = 2_000;
 /// Steps of evaluation that one statement may cause. A loop or a multiclass counts as one.
 pub const STEPS: usize = 20_000_000;
+/// States of a regular expression: about one a character, with each `{m,n}` written out.
+pub const REGEX_STATES: usize = 1 << 16;
+/// Nesting of groups in a regular expression.
+pub const REGEX_NESTING: usize = 100;
+/// Errors that one load reports.
+pub const ERRORS: usize = 20;
 /// Bytes of records and values in all.
 pub const MEMORY_BYTES: usize = 512 << 20;
 

@@ -46,6 +46,8 @@ pub struct Encodings<'a> {
 }
 
 /// Reads the encodings of all the target's instructions.
+///
+/// The error is the first one. [`Diagnostic::later`] has the others.
 pub fn lower(records: &Records, options: Options) -> Result<Encodings<'_>> {
     let target = target(records)?;
     let opcodes = &crate::opcode_order(records)?;
@@ -66,21 +68,11 @@ pub fn lower(records: &Records, options: Options) -> Result<Encodings<'_>> {
         definitions: Vec::new(),
         members: Vec::new(),
     };
-    let mut variable_length = false;
+    let (mut variable_length, mut errors) = (false, report::Errors::default());
     for (opcode, &instruction) in (0..).zip(opcodes) {
         variable_length |= matches!(instruction.value("Inst"), Some(Value::Dag(_)));
-        let generic = or_default::<&str>(instruction, "Namespace")? == "TargetOpcode";
-        if generic || or_default(instruction, "isPseudo")? || !is_decodable(instruction)? {
-            continue;
-        }
-        if let Some(by_mode) = or_default::<Option<Record>>(instruction, "EncodingInfos")? {
-            for (mode, definition) in modes.choices(by_mode)? {
-                reader.add(definition, instruction, opcode, |_| vec![mode])?;
-            }
-        } else {
-            let sharing = |namespace: &str| modes.sharing(namespace, options.duplicates);
-            reader.add(instruction, instruction, opcode, sharing)?;
-        }
+        let added = reader.instruction(instruction, opcode, &modes);
+        errors.note(instruction, added);
     }
     let additional = records.derived_from("AdditionalEncoding");
     if !additional.is_empty() {
@@ -88,10 +80,12 @@ pub fn lower(records: &Records, options: Options) -> Result<Encodings<'_>> {
         for definition in additional {
             let instruction = definition.def("AliasOf")?;
             if let (Some(&opcode), true) = (numbers.get(&instruction), is_decodable(instruction)?) {
-                reader.add(definition, instruction, opcode, |_| vec![DEFAULT_MODE])?;
+                let added = reader.add(definition, instruction, opcode, |_| vec![DEFAULT_MODE]);
+                errors.note(definition, added);
             }
         }
     }
+    errors.into_result()?;
     let mode_hooks = modes.hooks(records, &mut reader.hooks)?;
     let set = InstructionSet {
         name: target.name(),
@@ -162,6 +156,28 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
+    /// Adds the encodings that `instruction` has of its own.
+    fn instruction(
+        &mut self,
+        instruction: Record<'a>,
+        opcode: u32,
+        modes: &Modes<'a>,
+    ) -> Result<()> {
+        let generic = or_default::<&str>(instruction, "Namespace")? == "TargetOpcode";
+        if generic || or_default(instruction, "isPseudo")? || !is_decodable(instruction)? {
+            return Ok(());
+        }
+        let Some(by_mode) = or_default::<Option<Record>>(instruction, "EncodingInfos")? else {
+            let duplicates = self.options.duplicates;
+            let sharing = |namespace: &str| modes.sharing(namespace, duplicates);
+            return self.add(instruction, instruction, opcode, sharing);
+        };
+        for (mode, definition) in modes.choices(by_mode)? {
+            self.add(definition, instruction, opcode, |_| vec![mode])?;
+        }
+        Ok(())
+    }
+
     /// Adds the encoding that `definition` gives `instruction`, if it gives one.
     fn add(
         &mut self,

@@ -1,12 +1,37 @@
 //! Says what is wrong with encodings, at their definitions.
 
 use exegete_decodergen::{Conflict, Decoder, Encoding, EncodingId, Operand, Word};
-use exegete_tablegen::{Diagnostic, Record};
+use exegete_tablegen::{Diagnostic, Record, Result, limits};
 
 use super::{Encodings, Reader};
 
 /// The most encodings that one warning points to.
 const SHOWN: usize = 4;
+
+/// The errors so far, each with its message without the record's name.
+#[derive(Default)]
+pub(super) struct Errors(Vec<(String, Diagnostic)>);
+
+impl Errors {
+    /// Keeps an error of `record`, unless another record has the same: a mistake in a class reaches many.
+    pub fn note(&mut self, record: Record, result: Result<()>) {
+        let Err(error) = result else {
+            return;
+        };
+        let kind = error.message().replace(&format!("`{record}`"), "");
+        if self.0.len() < limits::ERRORS && self.0.iter().all(|(other, _)| *other != kind) {
+            self.0.push((kind, error));
+        }
+    }
+
+    pub fn into_result(self) -> Result<()> {
+        let mut errors = self.0.into_iter().map(|(_, error)| error);
+        let first = errors.next();
+        first.map_or(Ok(()), |first| {
+            Err(first.among(Vec::new(), errors.collect()))
+        })
+    }
+}
 
 /// An error at `record`, which also shows where its `field` was set.
 pub(super) fn field_error(record: Record, field: &str, message: String) -> Diagnostic {

@@ -33,8 +33,9 @@ impl Evaluator {
         }
         let speculating = std::mem::replace(&mut self.speculating, false);
         self.store[class].active += 1;
-        let def = Val::def(self.nested(|this| this.instantiate(class, call))?);
+        let def = self.nested(|this| this.instantiate(class, call));
         self.store[class].active -= 1;
+        let def = Val::def(def?);
         self.speculating = speculating;
         self.store.nodes.remember(call, INSTANTIATED, def);
         Ok(def)
@@ -126,8 +127,7 @@ impl Evaluator {
         self.resolve_checks(&mut checks, &head, &stage)?;
         self.store.stack.truncate(cache);
         for check in checks {
-            self.report(check)
-                .map_err(|stop| self.store.blame_record(stop, &head))?;
+            self.report(check, Some(&head))?;
         }
         Ok(open)
     }
@@ -233,17 +233,16 @@ impl Evaluator {
         let check = self
             .resolve_check(check, &stage)
             .map_err(|stop| self.store.locate(stop, check.span))?;
-        check.map_or(Ok(()), |check| self.report(check))
+        check.map_or(Ok(()), |check| self.report(check, None))
     }
 
-    fn report(
-        &mut self,
-        Check {
+    /// Carries out an evaluated check, of the record with `head` if it is in one.
+    fn report(&mut self, check: Check, head: Option<&Head>) -> Res<()> {
+        let Check {
             span,
             condition,
             message,
-        }: Check,
-    ) -> Res<()> {
+        } = check;
         let store = &mut self.store;
         let text = || {
             store
@@ -273,6 +272,10 @@ impl Evaluator {
                 return Ok(());
             }
         };
-        Err(store.fail_at(span, error))
+        let mut stop = store.fail_at(span, error);
+        if let Some(head) = head {
+            stop = store.blame_record(stop, head);
+        }
+        store.recover_from_assertion(stop)
     }
 }

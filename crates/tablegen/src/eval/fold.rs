@@ -2,9 +2,8 @@
 
 use std::cmp::Ordering;
 
-use super::patterns::required_prefix;
 use super::{Evaluator, Moment};
-use crate::store::{DefId, Name, Op, Res, Stop, Sym, Ty, Val, compare_names};
+use crate::store::{DefId, Name, Op, Res, Stop, Sym, Ty, Val};
 
 /// The result of an operator, or `None` while its operands do not decide it.
 pub(super) type Folded = Res<Option<Val>>;
@@ -88,7 +87,7 @@ impl Evaluator {
             }
             (Exists, &[name, wanted]) => match self.look_up(known!(name.as_sym()), moment) {
                 Some(def) => flag(self.def_is_a(def, Ty::from_operand(wanted))),
-                None if moment.is_final => flag(false),
+                None if moment.is_final => self.store.require_all_defs().and(flag(false)),
                 None => Ok(None),
             },
             (Instances, &[pattern, wanted]) if moment.is_final || !moment.in_record => self
@@ -209,9 +208,10 @@ impl Evaluator {
             return match self.look_up(name, moment) {
                 Some(def) if self.def_is_a(def, to) => Ok(Some(Val::def(def))),
                 Some(def) => Err(self.wrong_record(Val::def(def), to)),
-                None if moment.is_final => Err(self
-                    .store
-                    .fail(format!("no def is named {}", self.store.excerpt(value)))),
+                None if moment.is_final => {
+                    let message = format!("no def is named {}", self.store.excerpt(value));
+                    Err(self.store.fail_unknown(name, true, message))
+                }
                 None => Ok(None),
             };
         }
@@ -232,28 +232,6 @@ impl Evaluator {
             self.store.type_name(wanted),
             self.store.describe(value)
         ))
-    }
-
-    #[cold]
-    fn instances(&mut self, pattern: Sym, wanted: Ty, ty: Ty) -> Res<Val> {
-        self.store.charge(self.store.defs.len())?;
-        let store = &self.store;
-        let prefix = required_prefix(store.strings.get(pattern));
-        let candidates = store
-            .defs_of(|parents| store.is_a(parents.ty, wanted))
-            .filter(|&def| store.def_name(def).starts_with(prefix));
-        let mut candidates: Vec<_> = candidates.collect();
-        candidates.sort_by(|&a, &b| compare_names(store.def_name(a), store.def_name(b)));
-        // A pattern that is wrong is an error even with nothing to match.
-        self.matches("", pattern)?;
-        let base = self.store.stack.len();
-        for def in candidates {
-            let name = self.store.def_name(def).to_owned();
-            if self.matches(&name, pattern)? {
-                self.store.stack.push(Val::def(def));
-            }
-        }
-        self.store.pop_node(Op::List, ty, base)
     }
 }
 

@@ -17,11 +17,14 @@ mod patterns;
 mod resolve;
 mod strings;
 
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 
 pub use draft::Let;
 pub use expand::{Entry, Loop, Target};
 
+use crate::regex::Regex;
 use crate::store::{DefId, Layout, Needs, Span, Stamp, Store, Summary, Sym, TemplateId, Ty, Val};
 
 /// The value of a template argument.
@@ -97,7 +100,7 @@ pub struct Evaluator {
     loop_values: Vec<(Sym, Val)>,
     /// By a record's layout and that of a class which it inherits.
     merges: FxHashMap<[Layout; 2], draft::Merge>,
-    patterns: FxHashMap<Sym, regex_lite::Regex>,
+    patterns: FxHashMap<Sym, Rc<Regex>>,
     stamps: u32,
     depth: usize,
     /// Whether the expression being evaluated is in a branch that may not be taken.
@@ -123,6 +126,14 @@ impl Evaluator {
             speculating: false,
             missed_def: false,
         }
+    }
+
+    /// Forgets the evaluations that an error cut short. None is under way between statements.
+    pub fn abandon_statement(&mut self) {
+        self.store.stack.clear();
+        self.bindings.clear();
+        self.loop_values.clear();
+        (self.depth, self.speculating) = (0, false);
     }
 
     fn next_stamp(&mut self) -> Stamp {

@@ -1,127 +1,53 @@
-//! The regular expressions of `!match` and `!instances`.
+//! `!match` and `!instances`.
 
-use regex_lite::RegexBuilder;
+use std::rc::Rc;
 
 use super::Evaluator;
 use crate::limits;
-use crate::store::{Res, Sym, Val};
+use crate::regex::Regex;
+use crate::store::{Op, Res, Sym, Ty, Val, compare_names};
 
 impl Evaluator {
-    /// Whether the POSIX extended regular expression `pattern` matches a part of `text`.
-    pub(super) fn matches(&mut self, text: &str, pattern: Sym) -> Res<bool> {
-        let size = states(self.store.strings.get(pattern));
-        self.store.charge(
-            (text.len() / 8 + 1)
-                .saturating_mul(size)
-                .min(limits::STEPS + 1),
-        )?;
-        if let Some(regex) = self.patterns.get(&pattern) {
-            return Ok(regex.is_match(text));
+    fn regex(&mut self, pattern: Sym) -> Res<Rc<Regex>> {
+        if let Some(known) = self.patterns.get(&pattern) {
+            return Ok(known.clone());
         }
-        self.store.retain(1024 + 64 * size)?;
-        let source = from_posix(self.store.strings.get(pattern));
-        let regex = RegexBuilder::new(&source)
-            .dot_matches_new_line(true)
-            .build()
-            .map_err(|cause| {
-                self.store.fail(format!(
-                    "{} is no regular expression: {cause}",
-                    self.store.excerpt(Val::string(pattern))
-                ))
-            })?;
-        Ok(self.patterns.entry(pattern).or_insert(regex).is_match(text))
+        let store = &mut self.store;
+        store.charge(8 * store.strings.len(pattern))?;
+        let regex = Regex::new(store.strings.get(pattern)).map_err(|cause| {
+            let pattern = store.excerpt(Val::string(pattern));
+            store.fail(format!("{pattern} is no regular expression: {cause}"))
+        })?;
+        store.retain(regex.bytes())?;
+        Ok(self.patterns.entry(pattern).or_insert(regex.into()).clone())
     }
-}
 
-/// About how many states the matcher for `pattern` has: a counted repetition copies what it repeats.
-fn states(pattern: &str) -> usize {
-    let count = |rest: &str| {
-        rest.split('}')
-            .next()?
-            .split(',')
-            .filter_map(|bound| bound.parse::<usize>().ok())
-            .max()
-    };
-    let mut pieces = pattern.split('{');
-    let mut states = pieces.next().map_or(0, str::len);
-    let mut previous = pattern.split('{').next().unwrap_or_default();
-    for piece in pieces {
-        let repeated = if previous.ends_with([')', '}']) {
-            states
-        } else {
-            1
-        };
-        states = repeated
-            .saturating_mul(count(piece).unwrap_or(0))
-            .saturating_add(states + piece.len())
-            .min(limits::STEPS);
-        previous = piece;
+    pub(super) fn matches(&mut self, text: Sym, pattern: Sym) -> Res<bool> {
+        let regex = self.regex(pattern)?;
+        let (found, steps) = regex.search(self.store.strings.get(text), limits::STEPS);
+        self.store.charge(steps).map(|()| found)
     }
-    states + 1
-}
 
-/// Rewrites what POSIX reads differently: a backslash makes the next character literal, and is
-/// itself literal within brackets.
-fn from_posix(pattern: &str) -> String {
-    let mut out = String::new();
-    let mut rest = pattern;
-    // The characters seen so far within brackets, not counting a leading `^`.
-    let mut bracket: Option<usize> = None;
-    while let Some(next) = rest.chars().next() {
-        let mut taken = next.len_utf8();
-        match (bracket, next, rest[taken..].chars().next()) {
-            (None, '\\', Some(escaped)) if !('1'..='9').contains(&escaped) => {
-                out += &regex_lite::escape(escaped.encode_utf8(&mut [0; 4]));
-                taken += escaped.len_utf8();
-            }
-            (None, '[', following) => {
-                taken += usize::from(following == Some('^'));
-                out += &rest[..taken];
-                bracket = Some(0);
-            }
-            (None, '{', following) if !following.is_some_and(|digit| digit.is_ascii_digit()) => {
-                out += "\\{"
-            }
-            (None, ..) => out.push(next),
-            (Some(1..), ']', _) => {
-                out.push(']');
-                bracket = None;
-            }
-            (Some(seen), ..) => {
-                if rest.starts_with("[:") {
-                    taken = rest.find(":]").map_or(rest.len(), |end| end + 2);
-                } else if matches!(next, '\\' | '[' | ']' | '&' | '~') {
-                    out.push('\\');
-                }
-                out += &rest[..taken];
-                bracket = Some(seen + 1);
-            }
+    /// The defs of the type `wanted` whose names match, as a list of the type `ty`.
+    #[cold]
+    pub(super) fn instances(&mut self, pattern: Sym, wanted: Ty, ty: Ty) -> Res<Val> {
+        let regex = self.regex(pattern)?;
+        let store = &mut self.store;
+        store.require_all_defs()?;
+        store.charge(store.defs.len())?;
+        // It rules out most names before they are sorted.
+        let prefix = regex.prefix();
+        let mut candidates: Vec<_> = store
+            .defs_of(|parents| store.is_a(parents.ty, wanted))
+            .filter(|&def| store.def_name(def).as_bytes().starts_with(&prefix))
+            .collect();
+        candidates.sort_by(|&a, &b| compare_names(store.def_name(a), store.def_name(b)));
+        let base = store.stack.len();
+        for def in candidates {
+            let (found, steps) = regex.search(store.def_name(def), limits::STEPS);
+            store.charge(steps)?;
+            store.stack.extend(found.then_some(Val::def(def)));
         }
-        rest = &rest[taken..];
+        store.pop_node(Op::List, ty, base)
     }
-    out
-}
-
-/// Text with which every match of `pattern` starts. It rules out most names without the matcher.
-pub(super) fn required_prefix(pattern: &str) -> &str {
-    let Some(rest) = pattern.strip_prefix('^') else {
-        return "";
-    };
-    // Parentheses count as they stand only if none can be escaped or in brackets.
-    let is_plain = !rest.contains(['\\', '[']);
-    let mut depth = 0;
-    for byte in rest.bytes() {
-        match byte {
-            b'(' => depth += 1,
-            b')' => depth -= 1,
-            b'|' if depth == 0 || !is_plain => return "",
-            _ => {}
-        }
-    }
-    let word = rest
-        .bytes()
-        .take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')
-        .count();
-    let last_is_optional = rest[word..].starts_with(['*', '?', '{', '+']);
-    &rest[..word.saturating_sub(last_is_optional.into())]
 }

@@ -83,10 +83,8 @@ impl Evaluator {
                     .map(Some);
             }
             (Op::Match, &[text, pattern]) => {
-                let text = known!(store.text(text)).to_owned();
-                return Ok(Some(Val::bit(
-                    self.matches(&text, known!(pattern.as_sym()))?,
-                )));
+                let found = self.matches(known!(text.as_sym()), known!(pattern.as_sym()))?;
+                return Ok(Some(Val::bit(found)));
             }
             _ => return Ok(None),
         };

@@ -122,7 +122,7 @@ impl Scanner {
         let start = self.at;
         match *self.rest() {
             [] => Ok(Token::End),
-            [first, ..] if starts_word(first) => Ok(self.word(strings)),
+            [first, ..] if starts_word(first) => self.word(strings),
             [b'0'..=b'9', ..] | [b'-' | b'+', b'0'..=b'9', ..] => self.number(strings),
             [b'"', ..] => self.string(strings),
             [b'[', b'{', ..] => self.code(strings),
@@ -154,19 +154,35 @@ impl Scanner {
                 Ok(Token::Punct(byte))
             }
             [b'$', ..] => Err(self.error(start..start + 1, "expected a name after `$`")),
-            _ => {
-                let found = self.text()[start..].chars().next().unwrap_or_default();
-                Err(self.error(start..start + 1, format!("unexpected character {found:?}")))
-            }
+            _ => Err(self.unexpected_character()),
+        }
+    }
+
+    #[cold]
+    fn unexpected_character(&self) -> Box<Diagnostic> {
+        let found = self.text()[self.at..].chars().next().unwrap_or_default();
+        let error = self.error(
+            self.at..self.at + 1,
+            format!("unexpected character {found:?}"),
+        );
+        if found.is_whitespace() {
+            error
+                .help("it only looks like a space; put a plain one in its place")
+                .into()
+        } else {
+            error
         }
     }
 
     #[inline]
-    fn word(&mut self, strings: &mut Strings) -> Token {
+    fn word(&mut self, strings: &mut Strings) -> Lexed<Token> {
         let sym = strings.intern(self.take_while(is_word));
-        KEYWORDS
-            .get(sym.0 as usize - 1)
-            .map_or(Token::Name(sym), |&(keyword, _)| Token::Keyword(keyword))
+        // Otherwise the parser would first complain of half a name.
+        if let [0x80..=0xFF, ..] = self.rest() {
+            return Err(self.unexpected_character());
+        }
+        let keyword = KEYWORDS.get(sym.0 as usize - 1);
+        Ok(keyword.map_or(Token::Name(sym), |&(keyword, _)| Token::Keyword(keyword)))
     }
 
     /// A number, or a name that starts with digits.
@@ -180,7 +196,7 @@ impl Scanner {
             [b'b', b'0' | b'1', ..] => 2,
             [next, ..] if starts_word(next) => {
                 self.at = start;
-                return Ok(self.word(strings));
+                return self.word(strings);
             }
             _ => 10,
         };

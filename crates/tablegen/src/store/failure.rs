@@ -1,4 +1,4 @@
-//! The error that ends a load, and the budgets whose exhaustion is one.
+//! The error that ends a statement, and the budgets whose exhaustion is one.
 
 use super::{Head, Span, Store};
 use crate::{Diagnostic, limits};
@@ -93,10 +93,16 @@ impl Store {
         stop
     }
 
-    pub fn into_failure(self, _: Stop) -> Diagnostic {
-        self.failure
-            .unwrap_or_else(|| Diagnostic::error("the input was refused"))
-            .after(self.warnings)
+    /// Makes the error end the load.
+    #[cold]
+    pub fn fatal(&mut self, stop: Stop) -> Stop {
+        self.recovery.is_fatal = true;
+        stop
+    }
+
+    pub(super) fn fail_silently(&mut self) -> Stop {
+        self.failure = None;
+        Stop(())
     }
 
     #[inline]
@@ -110,7 +116,8 @@ impl Store {
 
     #[cold]
     fn exceed(&mut self, limit: usize, what: &str) -> Stop {
-        self.fail(limits::exceeded(limit, what))
+        let stop = self.fail(limits::exceeded(limit, what));
+        self.fatal(stop)
     }
 
     pub fn start_statement(&mut self) {

@@ -9,6 +9,7 @@ mod op;
 mod pages;
 mod places;
 mod records;
+mod recovery;
 mod strings;
 mod table;
 mod text;
@@ -27,6 +28,7 @@ pub use records::{
     Check, Class, ClassId, Def, DefId, Draft, Head, Name, Parameter, ParentsId, TemplateId,
     compare_names,
 };
+pub use recovery::Loss;
 pub use strings::{Strings, Sym};
 pub use types::Ty;
 pub use value::{Needs, Summary, Val};
@@ -57,10 +59,13 @@ pub struct Store {
 
     /// Operands of the nodes that are being built.
     pub stack: Vec<Val>,
+    /// Warnings, the output of `dump`, and the errors that reading went on after.
     pub warnings: Vec<Diagnostic>,
     pub unused_arguments: Vec<Diagnostic>,
     budget: failure::Budget,
+    /// The error under way. There is none if it only follows from an earlier one.
     failure: Option<Diagnostic>,
+    recovery: recovery::Recovery,
 }
 
 impl Store {

@@ -70,6 +70,14 @@ mod linux {
             .then(|| layout.size().next_multiple_of(HUGE_PAGE))
     }
 
+    /// Lets the program's own allocator fail too, as it may have a way to report that.
+    #[cold]
+    fn out_of_memory(layout: Layout) -> AllocError {
+        let mut probe = Vec::<u8>::new();
+        _ = std::hint::black_box(&mut probe).try_reserve_exact(layout.size() + HUGE_PAGE);
+        AllocError
+    }
+
     fn block(
         start: rustix::io::Result<*mut std::ffi::c_void>,
         layout: Layout,
@@ -77,7 +85,7 @@ mod linux {
         let start = start
             .ok()
             .and_then(|start| NonNull::new(start.cast()))
-            .ok_or(AllocError)?;
+            .ok_or_else(|| out_of_memory(layout))?;
         Ok(NonNull::slice_from_raw_parts(start, layout.size()))
     }
 

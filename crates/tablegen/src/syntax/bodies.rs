@@ -6,7 +6,8 @@ use crate::eval::{Entry, Evaluator, Let};
 use crate::lex::{Keyword, Token};
 use crate::limits;
 use crate::store::{
-    Class, ClassId, Declaration, Draft, Op, Origin, OriginId, PlaceId, Res, Span, Sym, Ty, Val,
+    Class, ClassId, Declaration, Draft, Loss, Op, Origin, OriginId, PlaceId, Res, Span, Sym, Ty,
+    Val,
 };
 
 /// Applies the enclosing `let` statements, whose places are `origins`.
@@ -61,6 +62,18 @@ impl Parser<'_> {
 
     pub(super) fn class_statement(&mut self) -> Res<()> {
         let (name, span) = self.name("the name of a class")?;
+        // Earlier statements may hold on to a class that was declared, so that one cannot be withdrawn.
+        if self.eval.store.class_ids.contains_key(&name) || self.aliases.contains_key(&name) {
+            return self.define_class(name, span);
+        }
+        self.attempt(|this, loss| {
+            *loss = Loss::Name(name);
+            let defined = this.define_class(name, span);
+            defined.inspect_err(|_| _ = this.store().class_ids.remove(&name))
+        })
+    }
+
+    fn define_class(&mut self, name: Sym, span: Span) -> Res<()> {
         let class = self.declare_class(name, span)?;
         let template = self.store()[class].template;
         self.record = Some(OpenRecord::Class(class));
@@ -139,15 +152,17 @@ impl Parser<'_> {
         }
     }
 
-    pub(super) fn def_statement(&mut self, keyword: Span) -> Res<()> {
+    pub(super) fn def_statement(&mut self, keyword: Span, loss: &mut Loss) -> Res<()> {
         let start = if matches!(self.token, Token::Name(_)) {
             self.span
         } else {
             keyword
         };
-        let name = self
-            .record_name()?
-            .map_or_else(|| self.store().anonymous_name(), Ok)?;
+        let given = self.record_name()?;
+        *loss = given.map_or(Loss::Nothing, |name| {
+            name.as_sym().map_or(Loss::UnknownDefs, Loss::Name)
+        });
+        let name = given.map_or_else(|| self.store().anonymous_name(), Ok)?;
         self.record = Some(OpenRecord::Def(self.new_draft(name, self.since(start))));
         self.record_body(name)?;
         match self.record.take() {

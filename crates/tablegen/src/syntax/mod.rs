@@ -2,12 +2,10 @@
 
 mod bodies;
 mod iterators;
-
 mod multiclasses;
 mod operators;
-
+mod recovery;
 mod scopes;
-
 mod statements;
 mod suffixes;
 mod templates;
@@ -45,6 +43,8 @@ struct Parser<'a> {
     span: Span,
     previous: Span,
     depth: usize,
+    /// The `{` that were consumed, less the `}`.
+    braces: u32,
 
     /// The symbol `NAME`.
     name_sym: Sym,
@@ -75,6 +75,7 @@ pub fn parse(eval: &mut Evaluator, batches: Receiver<Batch>) -> Res<()> {
         span: Span::default(),
         previous: Span::default(),
         depth: 0,
+        braces: 0,
         scopes: scopes::Scopes::default(),
         aliases: FxHashMap::default(),
         multiclasses: FxHashMap::default(),
@@ -111,6 +112,10 @@ impl Parser<'_> {
 
     /// Moves past the token, and returns its span.
     fn advance(&mut self) -> Res<Span> {
+        if let Token::Punct(punct) = self.token {
+            self.braces =
+                (self.braces + u32::from(punct == b'{')).saturating_sub((punct == b'}').into());
+        }
         self.previous = self.span;
         (self.token, self.span) = self.tokens.next(&mut self.eval.store)?;
         Ok(self.previous)
@@ -167,7 +172,9 @@ impl Parser<'_> {
             Token::Code(_) => "a code block".to_owned(),
             _ => format!("`{}`", self.eval.store.places.locate(self.span).text()),
         };
-        self.fail(self.span, format!("expected {what}, found {found}"))
+        let stop = self.fail(self.span, format!("expected {what}, found {found}"));
+        // Where the next statement starts would be a guess.
+        self.store().fatal(stop)
     }
 
     #[cold]

@@ -29,6 +29,10 @@ impl Scopes {
         self.variables.len()
     }
 
+    pub fn depth(&self) -> usize {
+        self.starts.len()
+    }
+
     pub fn is_global(&self) -> bool {
         self.starts.is_empty()
     }
@@ -164,7 +168,9 @@ impl Parser<'_> {
     #[cold]
     pub(super) fn unknown(&mut self, name: Sym, span: Span, wanted: &str) -> Stop {
         let text = self.spelling(name).to_owned();
-        let stop = self.fail(span, format!("no {wanted} is named `{text}`"));
+        let message = format!("no {wanted} is named `{text}`");
+        let stop = self.store().fail_unknown(name, wanted == "value", message);
+        let stop = self.store().blame(stop, span, "");
         let help = if self.multiclasses.contains_key(&name) {
             format!("`{text}` is a multiclass, which `defm` instantiates")
         } else if self.eval.store.class_ids.contains_key(&name) {

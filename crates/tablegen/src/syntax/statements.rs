@@ -4,7 +4,7 @@ use super::Parser;
 use crate::eval::{Collector, Entry, Let, Loop, Target};
 use crate::lex::{Keyword, Token};
 use crate::limits;
-use crate::store::{Check, Op, Origin, Res, Span, Sym, Ty, Val};
+use crate::store::{Check, Loss, Op, Origin, Res, Span, Sym, Ty, Val};
 
 impl Parser<'_> {
     pub(super) fn statement(&mut self) -> Res<()> {
@@ -39,8 +39,8 @@ impl Parser<'_> {
             let span = this.advance()?;
             match keyword {
                 Class => this.class_statement(),
-                Def => this.def_statement(span),
-                Defm => this.defm(),
+                Def => this.attempt(|this, loss| this.def_statement(span, loss)),
+                Defm => this.attempt(|this, _| this.defm()),
                 Defset => this.defset(),
                 Deftype => this.deftype(),
                 Defvar => this.defvar(),
@@ -48,9 +48,11 @@ impl Parser<'_> {
                 If => this.if_statement(span),
                 Let => this.let_statement(),
                 Multiclass => this.multiclass(),
-                _ => this
-                    .check(keyword, span)
-                    .and_then(|check| this.add(Entry::Check(check))),
+                _ => this.attempt(|this, loss| {
+                    *loss = Loss::Nothing;
+                    let check = this.check(keyword, span)?;
+                    this.add(Entry::Check(check))
+                }),
             }
         })
     }
@@ -170,6 +172,7 @@ impl Parser<'_> {
             defs: Vec::new(),
         });
         self.block()?;
+        self.store().require_all_defs()?;
         let defs = self
             .eval
             .collectors
@@ -289,12 +292,16 @@ impl Parser<'_> {
         self.loop_bodies.push(Vec::new());
         self.scoped_statements()?;
         let body = self.loop_bodies.pop().unwrap_or_default();
-        self.add(Entry::Loop(Loop {
+        let entry = Entry::Loop(Loop {
             span,
             variable,
             list,
             body,
-        }))
+        });
+        self.attempt(|this, _| {
+            let added = this.add(entry);
+            this.placed(span, added)
+        })
     }
 
     fn if_statement(&mut self, span: Span) -> Res<()> {

@@ -29,7 +29,7 @@ impl Tokens {
         loop {
             match self.current.next() {
                 Some(token) => return Ok(token),
-                None => self.receive(store)?,
+                None => self.receive(store).map_err(|stop| store.fatal(stop))?,
             }
         }
     }

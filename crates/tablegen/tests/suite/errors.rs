@@ -10,6 +10,7 @@ const CASES: &[[&str; 3]] = &[
     ["def a { int n = 99999999999999999999; }", "99999999999999999999", "64 bits"],
     ["def a { int n = !plus(1, 2); }", "!plus", "unknown operator"],
     ["def é;", "é", "unexpected character"],
+    ["def a : Café;", "é", "unexpected character"],
     ["#ifdef A\ndef a;", "#ifdef", "no `#endif`"],
     ["#endif", "#endif", "no `#ifdef`"],
     ["include \"absent.td\"", "\"absent.td\"", "cannot find"],
@@ -47,6 +48,7 @@ fn each_mistake_is_an_error_at_its_place() {
         let error = try_load(source).expect_err(source);
         assert_eq!(error.location().unwrap().text(), *place, "{error}");
         assert!(error.message().contains(message), "{error}");
+        assert!(error.later().is_empty(), "{source}: {}", error.later()[0]);
     }
 }
 

@@ -113,6 +113,13 @@ fn endless_work_is_refused() {
     );
     assert_refused(
         "defvar v = !match(\"a\", \"((((a{255}){255}){255}){255})\");",
+        "states",
+    );
+    assert_refused(
+        &format!(
+            r#"defvar v = !match("{}", "(a*)*(a*)*\\1b");"#,
+            "a".repeat(60)
+        ),
         "steps",
     );
     let doublings: String = (0..60)

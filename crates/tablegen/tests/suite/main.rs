@@ -7,7 +7,9 @@ mod files;
 mod limits;
 mod mutations;
 mod operators;
+mod patterns;
 mod reading;
+mod recovery;
 mod statements;
 
 use exegete_tablegen::{Diagnostic, Options, Records, load_text};

@@ -60,10 +60,12 @@ fn mutated_files_give_records_or_a_located_error() {
             }
             Err(error) => {
                 refused += 1;
-                assert!(
-                    error.to_string().contains("--> test.td:"),
-                    "seed {seed}: {error}"
-                );
+                for error in error.all() {
+                    assert!(
+                        error.to_string().contains("--> test.td:"),
+                        "seed {seed}: {error}"
+                    );
+                }
             }
         }
     }

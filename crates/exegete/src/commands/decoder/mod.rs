@@ -113,7 +113,7 @@ pub fn run(
     report: impl Fn(&Diagnostic),
 ) -> Result<String> {
     let fail = |error: Diagnostic| {
-        report(&error);
+        error.all().for_each(&report);
         Reported
     };
     let lowered = encodings::lower(records, options.lowering()).map_err(fail)?;

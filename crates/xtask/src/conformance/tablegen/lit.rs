@@ -152,11 +152,20 @@ fn compare_errors(ours: &Output, theirs: &Output) -> Result<()> {
     let our_lines = lines(r"(?ms)^error: .*?^ *--> (.+?:\d+):\d+$", &our_text)?;
     let their_lines = lines(r"(?m)^(.+:\d+):\d+: error: ", &their_text)?;
     // LLVM gives some errors no place.
-    let agrees =
-        their_lines.is_empty() || matches!(&our_lines[..], [line] if their_lines.contains(line));
+    let agrees = their_lines.is_empty()
+        || our_lines
+            .first()
+            .is_some_and(|line| their_lines.contains(line));
     ensure!(
         agrees,
         "the errors are on different lines:\n{our_text}\n{their_text}"
+    );
+    // LLVM goes on after an assertion fails.
+    let mut assertions = lines(r"(?m)^(.+:\d+):\d+: error: assertion failed: ", &their_text)?;
+    assertions.retain(|line| !our_lines.contains(line));
+    ensure!(
+        assertions.is_empty() || our_lines.len() == exegete_tablegen::limits::ERRORS,
+        "the assertions at {assertions:?} are not reported:\n{our_text}"
     );
     Ok(())
 }
