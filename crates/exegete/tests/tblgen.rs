@@ -1,6 +1,8 @@
 //! The flags, files and messages of `tblgen`.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::os::unix::ffi::OsStrExt;
 use std::process::{Command, Output};
 use std::time::SystemTime;
 
@@ -126,4 +128,76 @@ fn wrong_usage_exits_with_2() {
     for flags in ["main.td -d out.d", "main.td -dump-json -null-backend"] {
         assert_eq!(Project::new().run(flags).status.code(), Some(2), "{flags}");
     }
+}
+
+#[test]
+fn every_mistake_is_reported() {
+    let project = Project::new();
+    project.write("main.td", "def a : Missing;\ndef b { int n = \"s\"; }");
+    let output = project.run("main.td");
+    assert_eq!(
+        (output.status.code(), &output.stdout[..]),
+        (Some(1), &[][..])
+    );
+    assert!(
+        ["main.td:1:9", "main.td:2:17"]
+            .iter()
+            .all(|place| messages(&output).contains(place))
+    );
+}
+
+#[test]
+fn no_output_replaces_a_source_file() {
+    let project = Project::new();
+    project.write("main.td", "include \"other.td\"");
+    project.write("other.td", "def a;");
+    for flags in ["-o main.td", "-o other.td", "-o out.inc -d other.td"] {
+        let output = project.run(&format!("main.td {flags}"));
+        assert!(
+            messages(&output).contains("would replace the input"),
+            "{flags}"
+        );
+    }
+    assert_eq!(
+        project.read("main.td") + &project.read("other.td"),
+        "include \"other.td\"def a;"
+    );
+}
+
+#[test]
+fn dependencies_keep_the_bytes_of_odd_paths() {
+    let project = Project::new();
+    let rule = |name: &[u8]| {
+        let folder = OsStr::from_bytes(name);
+        fs::create_dir(project.0.path().join(folder)).unwrap();
+        fs::write(project.0.path().join(folder).join("part.td"), "").unwrap();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_exegete"));
+        command.args(["tblgen", "main.td", "-o", "out", "-d", "out.d", "-I"]);
+        let output = command
+            .arg(folder)
+            .current_dir(&project.0)
+            .output()
+            .unwrap();
+        output
+            .status
+            .success()
+            .then(|| fs::read(project.0.path().join("out.d")).unwrap())
+    };
+    assert_eq!(
+        rule(b"caf\xE9 $#").unwrap(),
+        b"out: caf\xE9\\ $$\\#/part.td\n"
+    );
+    assert_eq!(rule(br"a\ b").unwrap(), b"out: a\\\\\\ b/part.td\n");
+    assert_eq!(rule(b"two\nlines"), None);
+}
+
+#[test]
+fn endless_standard_input_is_refused() {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_exegete"));
+    let output = command
+        .arg("tblgen")
+        .stdin(File::open("/dev/zero").unwrap())
+        .output()
+        .unwrap();
+    assert!(messages(&output).contains("which is the limit"));
 }

@@ -6,6 +6,13 @@ pub struct Bytes(pub Vec<u8>);
 
 /// Reads bytes in the order written. They may have `0x` or `\x`, and spaces, commas, brackets or quotes.
 pub fn parse(text: &str) -> Result<Bytes, String> {
+    let is_address =
+        |word: &&str| word.len() > "00:".len() && word.find(':') == Some(word.len() - 1);
+    if let Some(address) = text.split_whitespace().find(is_address) {
+        return Err(format!(
+            "`{address}` looks like an address; give only the bytes"
+        ));
+    }
     let text = text.replace("\\x", " 0x").replace("\\X", " 0x");
     let separator = |c: char| c.is_whitespace() || ",;:[]{}\"'\u{feff}".contains(c);
     let mut bytes = Vec::new();
@@ -41,6 +48,7 @@ mod tests {
     fn usual_spellings_give_the_same_bytes() {
         for text in [
             "1f2003d5",
+            "1f:20:03:d5",
             "1F 20 03 D5\r\n",
             "[0x1f,0x20,0x3,0XD5]",
             r#""\x1f\x20\x03\xd5""#,
@@ -57,6 +65,10 @@ mod tests {
     fn mistakes_name_the_token() {
         assert_eq!(parse("12 zz"), Err("`zz` is not hexadecimal".to_owned()));
         assert!(parse("123").is_err_and(|error| error.contains("`123` has an odd number")));
+        assert!(
+            parse("1000: 1f 20")
+                .is_err_and(|error| error.contains("`1000:` looks like an address"))
+        );
         assert_eq!(parse(" , "), Err("there are no bytes".to_owned()));
     }
 }

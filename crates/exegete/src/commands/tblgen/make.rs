@@ -8,12 +8,12 @@ use exegete_tablegen::Records;
 
 /// Writes the rule that `output` depends on every included file.
 pub fn write_rule(out: &mut impl Write, output: &Path, records: &Records) -> io::Result<()> {
-    let mut included: Vec<_> = records.files()[1..]
+    let mut included = records.files()[1..]
         .iter()
         .map(|file| escape(file.path()))
-        .collect();
+        .collect::<io::Result<Vec<_>>>()?;
     included.sort();
-    out.write_all(&escape(output))?;
+    out.write_all(&escape(output)?)?;
     out.write_all(b":")?;
     for path in included {
         out.write_all(b" ")?;
@@ -23,20 +23,29 @@ pub fn write_rule(out: &mut impl Write, output: &Path, records: &Records) -> io:
 }
 
 /// Quotes what make and ninja would read as a separator, a comment or a variable.
-fn escape(path: &Path) -> Vec<u8> {
-    let quoted = path
-        .as_os_str()
-        .as_encoded_bytes()
-        .iter()
-        .flat_map(|&byte| {
-            let quote = match byte {
-                b' ' | b'#' | b':' => Some(b'\\'),
-                b'$' => Some(b'$'),
-                _ => None,
-            };
-            quote.into_iter().chain([byte])
-        });
-    quoted.collect()
+fn escape(path: &Path) -> io::Result<Vec<u8>> {
+    let mut quoted = Vec::new();
+    for &byte in path.as_os_str().as_encoded_bytes() {
+        match byte {
+            b'\n' | b'\r' | b'\t' => {
+                let cause = "a dependency file cannot name a path with a line break or a tab";
+                return Err(io::Error::other(format!("{cause}: {path:?}")));
+            }
+            b' ' | b'#' | b':' => {
+                // Backslashes are plain, except before what one quotes.
+                let before = quoted
+                    .iter()
+                    .rev()
+                    .take_while(|&&byte| byte == b'\\')
+                    .count();
+                quoted.resize(quoted.len() + before + 1, b'\\');
+            }
+            b'$' => quoted.push(b'$'),
+            _ => {}
+        }
+        quoted.push(byte);
+    }
+    Ok(quoted)
 }
 
 /// Passes bytes on, and compares them with those of an existing file.

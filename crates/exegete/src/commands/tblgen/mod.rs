@@ -3,16 +3,17 @@
 mod foreign;
 mod make;
 
-use std::io::{IsTerminal, Write};
+use std::io::{IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
+use exegete_tablegen::limits::SOURCE_BYTES;
 use exegete_tablegen::{self as tablegen, Diagnostic, Records};
 
 use super::decoder;
 use crate::failure::{Reported, Usage, tell};
 use crate::input;
-use crate::output::Output;
+use crate::output::{Output, ensure_apart};
 use crate::stopwatch::Stopwatch;
 
 /// Read a TableGen file, and print its records or generate a decoder
@@ -79,13 +80,11 @@ pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
         return Err(Usage("-d needs -o FILE, which its rule names".into()).into());
     }
     let mut output = Output::open(file)?;
-    let rule = options
-        .dependencies
-        .as_deref()
-        .map(|path| Output::open(Some(path)))
-        .transpose()?;
+    let rule = Output::open_if(options.dependencies.as_deref())?;
 
     let records = load(&options)?;
+    let outputs = options.output.iter().chain(&options.dependencies);
+    ensure_apart(outputs, records.files().iter().map(|file| file.path()))?;
     stopwatch.lap("read records");
     let changed = match file.filter(|_| options.write_if_changed) {
         Some(path) => {
@@ -113,6 +112,20 @@ fn report(diagnostic: &Diagnostic) {
     tell(diagnostic.render(std::io::stderr().is_terminal() && !no_color));
 }
 
+/// It may never end, so it is read only up to the limit.
+fn standard_input() -> Result<String> {
+    let mut bytes = Vec::new();
+    let read = std::io::stdin()
+        .take(SOURCE_BYTES as u64 + 1)
+        .read_to_end(&mut bytes);
+    read.context("cannot read standard input")?;
+    ensure!(
+        bytes.len() <= SOURCE_BYTES,
+        "standard input has more than {SOURCE_BYTES} bytes, which is the limit"
+    );
+    Ok(input::as_text(&bytes, Path::new("-"))?.to_owned())
+}
+
 fn load(options: &Options) -> Result<Records> {
     let search = tablegen::Options {
         include_dirs: options.include_dirs.clone(),
@@ -120,12 +133,12 @@ fn load(options: &Options) -> Result<Records> {
         ..Default::default()
     };
     let loaded = if options.input == Path::new("-") {
-        tablegen::load_text("<stdin>", &input::text(&options.input)?, &search)
+        tablegen::load_text("<stdin>", &standard_input()?, &search)
     } else {
         tablegen::load(&options.input, &search)
     };
     let records = loaded.map_err(|error| {
-        error.earlier().iter().chain([&error]).for_each(report);
+        error.all().for_each(report);
         Reported
     })?;
     records.warnings().iter().for_each(report);
