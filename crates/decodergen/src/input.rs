@@ -122,7 +122,7 @@ impl Encoding<'_> {
     }
 
     /// Whether a hook may pass a matching word on to other encodings.
-    pub fn may_decline(&self) -> bool {
+    pub(crate) fn may_decline(&self) -> bool {
         self.calls().any(|(hook, _)| hook.may_decline)
     }
 
@@ -232,7 +232,7 @@ impl<'a> Predicate<'a> {
     }
 
     /// The expression as C++ and Rust both write it, with `feature` spelling each test.
-    pub fn expression(&self, feature: &impl Fn(&str) -> String) -> String {
+    pub(crate) fn expression(&self, feature: &impl Fn(&str) -> String) -> String {
         let term = |term: &Self| match term {
             Self::All(_) | Self::Any(_) => format!("({})", term.expression(feature)),
             _ => term.expression(feature),

@@ -22,7 +22,7 @@ pub use trace::Trace;
 pub use unreachable::Unreachable;
 pub use word::{MAX_BITS, Word};
 
-use tree::{Goal, Tree};
+use tree::Tree;
 
 /// The decision trees of an instruction set.
 #[derive(Clone, Debug)]
@@ -45,9 +45,7 @@ impl<'a> Decoder<'a> {
             conflicts.dedup();
             return Err(conflicts);
         }
-        let trees = ranked
-            .into_iter()
-            .map(|ranked| Tree::build(set, ranked, Goal::Size));
+        let trees = ranked.into_iter().map(|ranked| Tree::build(set, ranked));
         Ok(Self {
             set,
             trees: trees.collect(),

@@ -21,17 +21,15 @@ pub struct Trace<'a> {
     pub length: u32,
 }
 
-impl Trace<'_> {
-    fn field(&self, range: &Range<u32>, of: Word) -> String {
-        let digits = range
-            .clone()
-            .rev()
-            .map(|bit| if of.field(bit, 1) == 0 { '0' } else { '1' });
-        format!("0b{}", digits.collect::<String>())
-    }
+/// The bits of `word` in `range`, as a binary literal.
+fn binary(range: &Range<u32>, word: Word) -> String {
+    let digit = |bit| if word.field(bit, 1) == 0 { '0' } else { '1' };
+    format!("0b{}", range.clone().rev().map(digit).collect::<String>())
+}
 
+impl Trace<'_> {
     fn reading(&self, range: &Range<u32>) -> String {
-        let value = self.field(range, self.word);
+        let value = binary(range, self.word);
         match range.len() {
             1 => format!("Inst{{{}}} = {value}", range.start),
             _ => format!("Inst{{{}...{}}} = {value}", range.end - 1, range.start),
@@ -54,8 +52,8 @@ impl Trace<'_> {
             (encoding.soft_mask, "soft test", "a soft failure"),
         ] {
             for run in mask.runs().collect::<Vec<_>>().iter().rev() {
-                let (reading, wanted) = (self.reading(run), self.field(run, encoding.value));
-                if self.field(run, self.word) == wanted {
+                let (reading, wanted) = (self.reading(run), binary(run, encoding.value));
+                if binary(run, self.word) == wanted {
                     writeln!(out, "    {what} {reading}: ok")?;
                 } else {
                     writeln!(out, "    {what} {reading}, not {wanted}: {failure}")?;

@@ -68,13 +68,13 @@ impl Word {
     }
 
     /// The position of the lowest set bit.
-    pub fn lowest(self) -> Option<u32> {
+    pub(crate) fn lowest(self) -> Option<u32> {
         let limb = self.0.iter().position(|&limb| limb != 0)?;
         Some(64 * limb as u32 + self.0[limb].trailing_zeros())
     }
 
     /// The runs of set bits, from the lowest.
-    pub fn runs(mut self) -> impl Iterator<Item = Range<u32>> {
+    pub(crate) fn runs(mut self) -> impl Iterator<Item = Range<u32>> {
         std::iter::from_fn(move || {
             let start = self.lowest()?;
             let end = (!(self | Self::ones(0..start))).lowest();

@@ -1,6 +1,6 @@
 //! Trees, precedence and reachability, against brute force over small random instruction sets.
 
-use exegete_decodergen::tree::{Goal, Tree};
+use exegete_decodergen::tree::Tree;
 use exegete_decodergen::{Decoder, Encoding, InstructionSet, Table, Word};
 use fastrand::Rng;
 
@@ -45,15 +45,13 @@ fn a_tree_offers_every_match_in_order_at_any_width() {
             width,
             (0..60).map(|_| (word() & word() | word() & word(), word())),
         );
-        for goal in [Goal::Size, Goal::Speed] {
-            let tree = Tree::build(&set, (0..60).collect(), goal);
-            for encoding in &set.encodings {
-                let word = encoding.value | word() & !encoding.mask;
-                assert_eq!(
-                    matching(&set, tree.candidates(word, |_| {}), word),
-                    matching(&set, 0..60, word)
-                );
-            }
+        let tree = Tree::build(&set, (0..60).collect());
+        for encoding in &set.encodings {
+            let word = encoding.value | word() & !encoding.mask;
+            assert_eq!(
+                matching(&set, tree.candidates(word, |_| {}), word),
+                matching(&set, 0..60, word)
+            );
         }
     }
 }
@@ -126,6 +124,6 @@ fn heavy_overlap_does_not_make_a_tree_exponential() {
         )
     };
     let set = set_of(64, (0..300).map(sparse));
-    let tree = Tree::build(&set, (0..300).collect(), Goal::Size);
+    let tree = Tree::build(&set, (0..300).collect());
     assert!(tree.nodes.len() < 100_000, "{}", tree.nodes.len());
 }

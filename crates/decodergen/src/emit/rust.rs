@@ -105,6 +105,7 @@ fn identifiers<'a>(names: impl Iterator<Item = &'a str> + Clone) -> Vec<String> 
 }
 
 fn word_type(out: &mut String, longest: u32) {
+    put!(out, "\nconst LONGEST: u32 = {longest};\n");
     out.push_str("\n/// The bits of an instruction. Bit 0 is `Inst{0}`.\n");
     let shifted = match longest.next_power_of_two().max(8) {
         bits @ ..=128 => {

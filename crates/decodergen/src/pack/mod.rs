@@ -10,7 +10,7 @@ use exegete_model::decode_table::layout::{self, Candidate, Entry, Header, Leaf, 
 use zerocopy::IntoBytes;
 use zerocopy::little_endian::{U16, U32};
 
-use crate::tree::{Goal, Node, Tree};
+use crate::tree::{Node, Tree};
 use crate::{Decoder, Encoding, EncodingId, Hook, InstructionSet, Predicate};
 use forms::Forms;
 pub use formula::{Formula, QuickOperands};
@@ -119,7 +119,7 @@ fn merge(decoder: &Decoder, names: &[&str]) -> Result<(Tree, Vec<u8>)> {
         ranked.extend(&tree.ranked);
         namespaces.resize(ranked.len(), position);
     }
-    Ok((Tree::build(decoder.set, ranked, Goal::Size), namespaces))
+    Ok((Tree::build(decoder.set, ranked), namespaces))
 }
 
 #[derive(Default)]

@@ -3,11 +3,12 @@
 //! Bits are added one at a time. The next is the one that separates the most pairs of encodings that still
 //! share a case, for each bit by which it widens the two fields.
 
-use super::{Goal, Pattern, Selector};
+use super::{Pattern, Selector};
 use crate::Word;
 
 /// So few rare encodings are tried in turn: a list of them takes half the room of a switch.
 const RARE_LIST: usize = 3;
+const WIDEST_INDEX: u32 = 11;
 
 /// An encoding, within the 64 bits under study.
 #[derive(Clone, Copy)]
@@ -19,12 +20,7 @@ struct Item {
 }
 
 /// The fields to switch on, among the `open` bits. `None` if no switch helps.
-pub(super) fn selector(
-    patterns: &[Pattern],
-    list: &[u32],
-    open: Word,
-    goal: Goal,
-) -> Option<Selector> {
+pub(super) fn selector(patterns: &[Pattern], list: &[u32], open: Word) -> Option<Selector> {
     let patterns = || list.iter().map(|&rank| &patterns[rank as usize]);
     let (zeros, ones) = patterns().fold((Word::ZERO, Word::ZERO), |(zeros, ones), pattern| {
         (
@@ -44,19 +40,18 @@ pub(super) fn selector(
             / (1u32 << (pattern.mask.count().min(32) / 3)) as f32,
     });
     let common = patterns().filter(|pattern| pattern.is_common).count();
-    let (most_cases, copies_each, widest) = match goal {
-        Goal::Size if common == 0 && list.len() <= RARE_LIST => return None,
-        Goal::Size => (2 * list.len() + 8 * common, 2, 11),
-        Goal::Speed => (64 * list.len(), 32, 13),
-    };
-    let widest = most_cases.ilog2().min(widest);
+    if common == 0 && list.len() <= RARE_LIST {
+        return None;
+    }
+    // A few cases for each encoding, and more for the common ones.
+    let widest = (2 * list.len() + 8 * common).ilog2().min(WIDEST_INDEX);
     let mut cases = Cases {
         items: items.collect(),
         ends: vec![list.len()],
     };
     let mut chosen = 0u64;
-    while cases.items.len() <= copies_each * list.len() {
-        let gains = cases.gains(goal == Goal::Speed || common > 0);
+    while cases.items.len() <= 2 * list.len() {
+        let gains = cases.gains(common > 0);
         let mut best = (0.0, chosen);
         for bit in bits(open.0[limb] & !chosen).filter(|&bit| gains[bit] > 0.0) {
             let wider = cover(chosen | 1 << bit);

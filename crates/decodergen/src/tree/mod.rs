@@ -34,7 +34,14 @@ impl Selector {
         field(&self.low) | field(&self.high) << self.low.len()
     }
 
-    fn cases(&self) -> usize {
+    /// The cases that words with `value` in the bits of `mask` take.
+    pub(crate) fn cases_of(&self, mask: Word, value: Word) -> impl Iterator<Item = usize> {
+        let (fixed, free) = (self.index(&(value & mask)), self.index(&!mask));
+        let next = move |&subset: &usize| Some(subset.checked_sub(1)? & free);
+        std::iter::successors(Some(free), next).map(move |subset| fixed | subset)
+    }
+
+    pub(crate) fn cases(&self) -> usize {
         1 << (self.low.len() + self.high.len())
     }
 }
@@ -46,15 +53,6 @@ pub enum Node {
     Switch(Selector, Vec<NodeId>),
     /// Tries these in order. Each is a position in [`Tree::ranked`].
     Candidates(Vec<u32>),
-}
-
-/// What a tree is shaped for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Goal {
-    /// A few cases for each encoding, and more for the common ones.
-    Size,
-    /// Two levels for most words, after which the first candidate is the right one.
-    Speed,
 }
 
 /// A decision tree.
@@ -70,7 +68,7 @@ pub struct Tree {
 
 impl Tree {
     /// Builds the tree of `ranked`, encodings in order of precedence.
-    pub fn build(set: &InstructionSet, ranked: Vec<EncodingId>, goal: Goal) -> Self {
+    pub fn build(set: &InstructionSet, ranked: Vec<EncodingId>) -> Self {
         let encodings = || ranked.iter().map(|&id| set.encoding(id));
         // Where bits are fetched on demand, a switch may read only those that every instruction has.
         let shortest = encodings().map(|encoding| encoding.width).min();
@@ -86,7 +84,6 @@ impl Tree {
         });
         let mut builder = Builder {
             patterns: patterns.collect(),
-            goal,
             nodes: vec![Node::Candidates(Vec::new())],
             single: vec![0; ranked.len()],
             shared: FxHashMap::default(),
@@ -131,7 +128,6 @@ struct Pattern {
 
 struct Builder {
     patterns: Vec<Pattern>,
-    goal: Goal,
     nodes: Vec<Node>,
     /// The node that holds only this candidate, or 0.
     single: Vec<NodeId>,
@@ -158,7 +154,7 @@ impl Builder {
             return id;
         }
         let selector = (self.budget > 0)
-            .then(|| choose::selector(&self.patterns, list, open, self.goal))
+            .then(|| choose::selector(&self.patterns, list, open))
             .flatten();
         let node = match selector {
             Some(selector) => self.switch(list, selector, tested),
@@ -173,18 +169,8 @@ impl Builder {
         let mut placed = Vec::with_capacity(list.len());
         for &rank in list {
             let pattern = &self.patterns[rank as usize];
-            let (fixed, free) = (
-                selector.index(&pattern.value),
-                selector.index(&!pattern.mask),
-            );
-            let mut subset = free;
-            loop {
-                placed.push(((fixed | subset) as u32, rank));
-                if subset == 0 {
-                    break;
-                }
-                subset = (subset - 1) & free;
-            }
+            let cases = selector.cases_of(pattern.mask, pattern.value);
+            placed.extend(cases.map(|case| (case as u32, rank)));
         }
         placed.sort_unstable();
         self.budget = self.budget.saturating_sub(placed.len() + selector.cases());
