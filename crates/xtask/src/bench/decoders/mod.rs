@@ -1,13 +1,16 @@
 //! The time that `-gen-disassembler` takes, and the speed and size of what it generates.
 
-use std::fs;
+mod rust;
 
-use anyhow::{Context, Result};
-use object::{Object, ObjectSection};
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
 
 use super::{report, report_cost};
 use crate::conformance::decoders::disassembler::Disassembler;
 use crate::conformance::decoders::targets::{Processor, Target, our_tblgen};
+use crate::conformance::isa::corpus;
 use crate::llvm::{self, Llvm};
 use crate::process;
 
@@ -28,25 +31,22 @@ pub fn run(llvm: &Llvm) -> Result<()> {
         report_cost(&format!("-gen-disassembler, {name}"), ours, peer, 5.0);
     }
     llvm::install(&["libc6-arm64-cross", "libc6-riscv64-cross", "clang-22"])?;
-    get_instruction(llvm, Target::named("AArch64")?, ["aarch64", "", "+all"])?;
-    get_instruction(
-        llvm,
-        Target::named("RISCV")?,
-        ["riscv64", "", "+m,+a,+f,+d,+c"],
-    )
+    let code = tempfile::NamedTempFile::new()?;
+    for (name, processor) in [
+        ("AArch64", ["aarch64", "", "+all"]),
+        ("RISCV", ["riscv64", "", "+m,+a,+f,+d,+c"]),
+    ] {
+        let libc = format!("/usr/{}-linux-gnu/lib/libc.so.6", processor[0]);
+        fs::write(&code, corpus::text_section(libc)?)?;
+        get_instruction(llvm, Target::named(name)?, processor, code.path())?;
+        if name == "AArch64" {
+            rust::run(llvm, code.path())?;
+        }
+    }
+    Ok(())
 }
 
-fn get_instruction(llvm: &Llvm, target: &Target, processor: Processor) -> Result<()> {
-    let libc = fs::read(format!("/usr/{}-linux-gnu/lib/libc.so.6", processor[0]))?;
-    let libc = object::File::parse(&*libc)?;
-    let code = tempfile::NamedTempFile::new()?;
-    fs::write(
-        &code,
-        libc.section_by_name(".text")
-            .context("libc has no .text")?
-            .data()?,
-    )?;
-
+fn get_instruction(llvm: &Llvm, target: &Target, processor: Processor, code: &Path) -> Result<()> {
     let tables =
         [our_tblgen()?, llvm.tool("llvm-tblgen")].map(|tblgen| target.tables(llvm, tblgen));
     let [our_tables, llvm_tables] = tables;
@@ -59,7 +59,7 @@ fn get_instruction(llvm: &Llvm, target: &Target, processor: Processor) -> Result
     let compare = |case: &str, ours: &Disassembler, peer: &Disassembler| {
         let mut best = [f64::MAX; 2];
         for turn in [0, 1].repeat(3) {
-            let output = [ours, peer][turn].run("time", processor, code.path(), 0)?;
+            let output = [ours, peer][turn].run("time", processor, code, 0)?;
             best[turn] = best[turn].min(String::from_utf8(output)?.parse()?);
         }
         report(case, "ns", best[0], best[1], 2.0);
@@ -72,12 +72,13 @@ fn get_instruction(llvm: &Llvm, target: &Target, processor: Processor) -> Result
     compare("  both built here by clang -O2", &ours, &peer)?;
     let (ours, peer) = build("g++")?;
     compare("  both built here by g++ -O2", &ours, &peer)?;
-    let (ours, peer) = (ours.table_bytes()?, peer.table_bytes()?);
-    let ratio = ours as f64 / peer as f64;
-    let verdict = if ratio <= 1.5 { "met" } else { "MISSED" };
-    println!(
-        "{:<52} {ours:>9} against {peer:>9} B   {ratio:>7.2}x  at most 1.5x {verdict}",
-        "  size of the tables"
-    );
+    let cases = ["  size of the tables", "  size of the whole disassembler"];
+    for ((case, ours), peer) in cases.into_iter().zip(ours.sizes()?).zip(peer.sizes()?) {
+        let ratio = ours as f64 / peer as f64;
+        let verdict = if ratio <= 1.5 { "met" } else { "MISSED" };
+        println!(
+            "{case:<52} {ours:>9} against {peer:>9} B   {ratio:>7.2}x  at most 1.5x {verdict}"
+        );
+    }
     Ok(())
 }

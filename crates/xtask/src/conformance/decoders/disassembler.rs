@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
+use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
 use tempfile::TempDir;
 
 use super::targets::{Processor, Target};
@@ -127,9 +128,8 @@ impl Disassembler {
         )
     }
 
-    /// The bytes of the decoder tables, in one that was compiled here.
-    pub fn table_bytes(&self) -> Result<u64> {
-        use object::{Object, ObjectSymbol};
+    /// The bytes of the decoder tables, and of all code and constants, in one that was compiled here.
+    pub fn sizes(&self) -> Result<[u64; 2]> {
         let bytes = fs::read(self.folder.path().join("disassembler.o"))?;
         let file = object::File::parse(&*bytes)?;
         let tables = file.symbols().filter(|symbol| {
@@ -137,7 +137,16 @@ impl Disassembler {
                 .name()
                 .is_ok_and(|name| name.contains("DecoderTable"))
         });
-        Ok(tables.map(|symbol| symbol.size()).sum())
+        let loaded = file.sections().filter(|section| {
+            matches!(
+                section.kind(),
+                SectionKind::Text | SectionKind::ReadOnlyData
+            )
+        });
+        Ok([
+            tables.map(|symbol| symbol.size()).sum(),
+            loaded.map(|section| section.size()).sum(),
+        ])
     }
 }
 

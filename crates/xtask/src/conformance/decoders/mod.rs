@@ -6,7 +6,7 @@ mod cpp;
 mod dice;
 pub mod disassembler;
 mod llvm_tests;
-mod rust;
+pub mod rust;
 pub mod targets;
 mod words;
 

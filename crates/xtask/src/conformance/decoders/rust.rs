@@ -6,6 +6,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use exegete_decodergen::{Decoder, Encoding, InstructionSet, Word};
+use tempfile::TempDir;
 
 use super::dice::{FAILS, LOWEST_PRESENT, SOFT_FAILS, roll};
 use super::targets::{Target, our_tblgen};
@@ -15,13 +16,8 @@ use crate::process;
 
 const LIBRARY: &str = "//! A decoder.\n#![no_std]\n#![forbid(unsafe_code)]\n#![warn(missing_docs)]\ninclude!(\"generated.rs\");\n";
 
-/// Returns a line of counts.
-pub fn check(
-    llvm: &Llvm,
-    target: &Target,
-    decoder: &Decoder,
-    random_words: usize,
-) -> Result<String> {
+/// A folder with the program `driver`, compiled with `options` against the target's generated decoder.
+pub fn build(llvm: &Llvm, target: &Target, driver: &str, options: &[&str]) -> Result<TempDir> {
     let folder = tempfile::tempdir()?;
     let write = |name, bytes: &[u8]| fs::write(folder.path().join(name), bytes);
     let mut flags = target.flags(llvm, &target.tables_file())?;
@@ -35,17 +31,27 @@ pub fn check(
     write("generated.rs", &code)?;
     write("decoder.rs", LIBRARY.as_bytes())?;
     write("dice.rs", include_bytes!("dice.rs"))?;
-    write("driver.rs", include_bytes!("rust_driver.in"))?;
+    write("driver.rs", driver.as_bytes())?;
     let rustc = |arguments: &[&str]| {
         let mut command = Command::new("rustc");
         command
             .current_dir(folder.path())
             .args(["--edition=2024", "-Dwarnings"]);
-        process::stdout(command.args(arguments))
+        process::stdout(command.args(options).args(arguments))
     };
     rustc(&["--crate-type=lib", "decoder.rs"])?;
     rustc(&["--extern=decoder=libdecoder.rlib", "driver.rs"])?;
+    Ok(folder)
+}
 
+/// Returns a line of counts.
+pub fn check(
+    llvm: &Llvm,
+    target: &Target,
+    decoder: &Decoder,
+    random_words: usize,
+) -> Result<String> {
+    let folder = build(llvm, target, include_str!("rust_driver.in"), &[])?;
     let set = decoder.set();
     let mut rng = fastrand::Rng::with_seed(5);
     let (mut requests, mut expected) = (Vec::new(), Vec::new());
@@ -81,7 +87,7 @@ pub fn check(
             }
         }
     }
-    write("requests", &requests)?;
+    fs::write(folder.path().join("requests"), &requests)?;
     let actual =
         process::text(Command::new(folder.path().join("driver")).current_dir(folder.path()))?;
     ensure!(
