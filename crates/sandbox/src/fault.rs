@@ -8,7 +8,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 pub struct Fault {
     pub cause: Cause,
     /// The program counter as an offset into the program, if it was there. After a
-    /// [`Cause::SystemCall`] or a [`Cause::Trap`], it is just past the instruction.
+    /// [`Cause::SystemCall`], and on x86 a [`Cause::Trap`], it is just past the instruction.
     pub offset: Option<u32>,
 }
 

@@ -22,13 +22,15 @@ pub const STACK: Range<u64> = 0x6010_0000..0x6014_0000;
 /// pointer.
 pub const HARNESS: Range<u64> = 0x6020_0000..0x6021_0000;
 
+/// The three regions above, and the gaps between them.
+pub const DATA: Range<u64> = SCRATCH.start..HARNESS.end;
+
 /// Where programs are placed, each at a multiple of [`CODE_ALIGNMENT`].
 pub const CODE: Range<u64> = 0x6100_0000..0x6500_0000;
 
 pub const CODE_ALIGNMENT: usize = 64;
 
-/// Where a [`Space`](crate::Space) may put code, but for the regions above. The worker's own code
-/// is higher, and the seccomp filter tells the two apart by that.
+/// Where a [`Space`](crate::Space) may put code, but for the regions above.
 pub const FREE: Range<u64> = 0x1_0000..if cfg!(target_arch = "x86_64") {
     1 << 44
 } else {

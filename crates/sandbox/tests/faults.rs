@@ -139,6 +139,22 @@ fn even_a_system_call_that_the_worker_may_make_traps() {
 }
 
 #[test]
+fn calls_by_the_other_conventions_never_reach_the_kernel() {
+    // mov eax, brk; int 0x80. A kernel without 32-bit calls has no gate there.
+    let legacy = run(&[0xb8, 45, 0, 0, 0, 0xcd, 0x80]).unwrap_err().cause;
+    assert!(matches!(legacy, Cause::SystemCall | Cause::Protection));
+    // mov eax, x32's brk; syscall
+    let x32 = run(&[0xb8, 12, 0, 0, 0x40, 0x0f, 0x05]).unwrap_err();
+    assert_eq!(x32, fault(Cause::SystemCall, 7));
+    // push rdi; xor edi, edi; mov rax, vsyscall's time; call rax; pop rdi
+    let code = [
+        0x57, 0x31, 0xff, 0x48, 0xc7, 0xc0, 0, 4, 0x60, 0xff, 0xff, 0xd0, 0x5f,
+    ];
+    let vsyscall = run(&code).unwrap_err().cause;
+    assert!(matches!(vsyscall, Cause::SystemCall | Cause::BadAddress(_)));
+}
+
+#[test]
 fn endless_loop_times_out() {
     assert_eq!(run(&[0xeb, 0xfe]).unwrap_err(), fault(Cause::Timeout, 0));
 }
@@ -201,6 +217,14 @@ fn pages_appear_on_demand_up_to_the_limit_and_are_distinct() {
         run_in_space(&store_to(0x20_0000), Vec::new()).unwrap_err(),
         fault(Cause::BadAddress(0x20_0000), 0)
     );
+}
+
+#[test]
+fn a_page_appears_while_the_program_has_the_alignment_check_on() {
+    // pushfq; or dword [rsp], 1 << 18; popfq
+    let check = [0x9c, 0x81, 0x0c, 0x24, 0, 0, 4, 0, 0x9d];
+    let outcome = run_in_space(&[&check[..], &expect(0x10_0000, 2)].concat(), Vec::new());
+    assert!(outcome.is_ok(), "{outcome:?}");
 }
 
 #[test]

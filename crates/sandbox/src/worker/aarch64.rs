@@ -1,6 +1,8 @@
 //! Entering and leaving a program on AArch64, and the clock.
 
 use std::arch::{asm, global_asm};
+use std::ffi::c_char;
+use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 
 pub const AUDIT_ARCHITECTURE: u32 = 0xc000_00b7;
@@ -43,6 +45,8 @@ global_asm!(
 
 pub fn prepare() {}
 
+pub fn enter_handler() {}
+
 /// Makes a signal handler return to `way_out`, and gives the address where the program was.
 pub fn abandon_program(context: &mut libc::ucontext_t, way_out: u64) -> u64 {
     context.uc_mcontext.pstate &= !BRANCH_TYPE;
@@ -56,4 +60,13 @@ pub fn clock() -> u64 {
         asm!("isb; mrs {}, cntvct_el0", out(reg) ticks, options(nomem, nostack, preserves_flags))
     };
     ticks
+}
+
+/// Makes instruction fetch see what was written to `code`.
+pub fn refetch(code: &Range<u64>) {
+    unsafe extern "C" {
+        fn __clear_cache(start: *mut c_char, end: *mut c_char);
+    }
+    // SAFETY: the compiler's runtime only cleans caches, and changes no memory.
+    unsafe { __clear_cache(code.start as _, code.end as _) };
 }

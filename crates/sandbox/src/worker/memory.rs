@@ -5,13 +5,9 @@ use std::ops::Range;
 
 use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap_anonymous, mprotect};
 
+use super::arch;
 use crate::layout::{CODE, CODE_ALIGNMENT, DATA_REGIONS, FREE, PAGE, SCRATCH};
 use crate::{Fill, Program};
-
-unsafe extern "C" {
-    /// The compiler's runtime makes instruction fetch see what was written.
-    fn __clear_cache(start: *mut std::ffi::c_char, end: *mut std::ffi::c_char);
-}
 
 /// Proof that the regions of [`crate::layout`] are mapped. There is one in a process.
 pub struct Memory(());
@@ -81,8 +77,7 @@ impl Memory {
             unsafe { bytes_at(&place.code) }.copy_from_slice(&place.program.code);
         }
         self.protect(&pages, MprotectFlags::READ | MprotectFlags::EXEC)?;
-        // SAFETY: the range is mapped. This does nothing on x86, whose caches are coherent.
-        unsafe { __clear_cache(CODE.start as _, end as _) };
+        arch::refetch(&(CODE.start..end));
         Ok(loaded)
     }
 

@@ -18,6 +18,7 @@ use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 
 use borsh::BorshDeserialize;
+use rustix::process::{Resource, Rlimit, setrlimit};
 use rustix::thread::{CpuSet, sched_setaffinity};
 
 pub use self::arch::CLOCK;
@@ -65,6 +66,13 @@ fn prepare(
 ) -> Result<(Memory, Meters, Opened), String> {
     let failed = |step: &'static str| move |error: io::Error| format!("cannot {step}: {error}");
     pin(core).map_err(|error| format!("cannot run on CPU {core}: {error}"))?;
+    // A program can make the kernel kill the worker, which must leave no core file behind.
+    let nothing = Rlimit {
+        current: Some(0),
+        maximum: Some(0),
+    };
+    setrlimit(Resource::Core, nothing)
+        .map_err(|error| failed("turn off core files")(error.into()))?;
     let memory = Memory::map().map_err(failed("map its memory"))?;
     arch::prepare();
     signals::install().map_err(failed("catch signals"))?;

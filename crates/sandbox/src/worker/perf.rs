@@ -9,13 +9,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use perf_event_open_sys::bindings::{self as sys, perf_event_attr, perf_event_mmap_page};
 use perf_event_open_sys::{ioctls, perf_event_open};
 use rustix::mm::{MapFlags, ProtFlags, mmap};
+use rustix::param::page_size;
 
 use super::samples;
-use crate::layout::PAGE;
 use crate::{Branches, Counters, Event, Opened, Opening};
 
-/// The bytes of samples that the kernel keeps for us: a power of two.
-const RING: usize = 16 * PAGE as usize;
+/// The pages of samples that the kernel keeps for us: a power of two.
+const RING_PAGES: usize = 16;
 
 #[derive(Default)]
 pub struct Meters {
@@ -148,7 +148,10 @@ impl Sampler {
             attributes.branch_sample_type =
                 (sys::PERF_SAMPLE_BRANCH_ANY | sys::PERF_SAMPLE_BRANCH_USER).into();
         })?;
-        let (length, access) = (PAGE as usize + RING, ProtFlags::READ | ProtFlags::WRITE);
+        let (length, access) = (
+            (1 + RING_PAGES) * page_size(),
+            ProtFlags::READ | ProtFlags::WRITE,
+        );
         // SAFETY: the kernel chooses a free address.
         let page = unsafe { mmap(null_mut(), length, access, MapFlags::SHARED, &counter.0, 0) }?;
         Ok(Self {
@@ -165,7 +168,12 @@ impl Sampler {
             (
                 AtomicU64::from_ptr(&raw mut (*self.page).data_head),
                 AtomicU64::from_ptr(&raw mut (*self.page).data_tail),
-                std::slice::from_raw_parts(self.page.cast::<u8>().add(PAGE as usize), RING),
+                std::slice::from_raw_parts(
+                    self.page
+                        .cast::<u8>()
+                        .add((*self.page).data_offset as usize),
+                    (*self.page).data_size as usize,
+                ),
             )
         };
         let unread = tail.load(Ordering::Relaxed)..head.load(Ordering::Acquire);

@@ -1,11 +1,13 @@
 //! Entering and leaving a program on 64-bit RISC-V, and the clock.
 
 use std::arch::{asm, global_asm};
+use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 
 pub const AUDIT_ARCHITECTURE: u32 = 0xc000_00f3;
 /// `riscv_flush_icache`: only the kernel can reach the caches of other cores.
-pub const OWN_SYSTEM_CALLS: &[libc::c_long] = &[259];
+const FLUSH_ICACHE: libc::c_long = 259;
+pub const OWN_SYSTEM_CALLS: &[libc::c_long] = &[FLUSH_ICACHE];
 pub const CLOCK: &str = "time register";
 
 static STACK_POINTER: AtomicU64 = AtomicU64::new(0);
@@ -48,6 +50,8 @@ global_asm!(
 
 pub fn prepare() {}
 
+pub fn enter_handler() {}
+
 /// Makes a signal handler return to `way_out`, and gives the address where the program was.
 pub fn abandon_program(context: &mut libc::ucontext_t, way_out: u64) -> u64 {
     std::mem::replace(&mut context.uc_mcontext.__gregs[libc::REG_PC], way_out)
@@ -58,4 +62,10 @@ pub fn clock() -> u64 {
     // SAFETY: Linux lets every process read the timer.
     unsafe { asm!("rdtime {}", out(reg) ticks, options(nomem, nostack)) };
     ticks
+}
+
+/// Makes instruction fetch see what was written to `code`. libgcc's `__clear_cache` does nothing here.
+pub fn refetch(code: &Range<u64>) {
+    // SAFETY: the call reads and writes no memory.
+    unsafe { libc::syscall(FLUSH_ICACHE, code.start, code.end, 0u64) };
 }

@@ -15,8 +15,10 @@ use crate::{Cause, Fault};
 const TICK_MICROSECONDS: i64 = 100_000;
 const DEADLINE_TICKS: u64 = 5;
 
-/// Holds the largest register state that the kernel saves, AMX tiles included.
-const HANDLER_STACK: usize = 256 << 10;
+/// The handler's own stack, with room for the signal frame of a kernel that does not tell its size.
+const HANDLER_STACK: usize = 128 << 10;
+/// The size of a signal frame, which grows with AMX tiles, SME and long vectors.
+const AT_MINSIGSTKSZ: libc::c_ulong = 51;
 
 const FPE_INTDIV: c_int = 1;
 const SEGV_MAPERR: c_int = 1;
@@ -37,11 +39,13 @@ pub fn install() -> io::Result<()> {
             Err(io::Error::last_os_error())
         }
     };
-    let memory = vec![0u8; HANDLER_STACK].leak();
+    // SAFETY: this only reads the auxiliary vector.
+    let frame = unsafe { libc::getauxval(AT_MINSIGSTKSZ) };
+    let memory = vec![0u8; HANDLER_STACK + frame as usize].leak();
     let stack = libc::stack_t {
         ss_sp: memory.as_mut_ptr().cast(),
         ss_flags: 0,
-        ss_size: HANDLER_STACK,
+        ss_size: memory.len(),
     };
     let tick = libc::timeval {
         tv_sec: 0,
@@ -115,6 +119,7 @@ extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_
     if signal == libc::SIGPROF && (!running || TICKS.fetch_add(1, SeqCst) < DEADLINE_TICKS) {
         return;
     }
+    arch::enter_handler();
     // SAFETY: the kernel passes valid pointers for the length of the handler, and `_exit` is
     // safe in one.
     unsafe {

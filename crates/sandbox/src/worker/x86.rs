@@ -2,6 +2,7 @@
 
 use std::arch::x86_64::{_mm_lfence, _rdtsc};
 use std::arch::{asm, global_asm};
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 pub const AUDIT_ARCHITECTURE: u32 = 0xc000_003e;
@@ -92,4 +93,13 @@ pub fn clock() -> u64 {
         _mm_lfence();
         _rdtsc()
     }
+}
+
+/// Instruction fetch already sees what was written.
+pub fn refetch(_: &Range<u64>) {}
+
+/// The kernel leaves the program's alignment check on in a signal handler.
+pub fn enter_handler() {
+    // SAFETY: these are the flags that compiled code expects.
+    unsafe { asm!("push {}; popfq", const CLEAN_FLAGS) };
 }
