@@ -131,6 +131,60 @@ fn mistakes_are_reported_before_anything_is_measured() {
     );
 }
 
+#[test]
+fn another_architecture_is_refused_with_the_phases_that_work() {
+    for (arguments, flag) in [
+        ("measure --target=riscv64 --cpu=sifive-p670 ADD", "--phase"),
+        (
+            "llvm-exegesis --mtriple=aarch64 --mcpu=neoverse-v2 --mode=uops --opcode-name=ADDXrs",
+            "--benchmark-phase",
+        ),
+    ] {
+        let mut arguments: Vec<&str> = arguments.split(' ').collect();
+        let (code, _, errors) = run(".".as_ref(), &arguments);
+        assert!(
+            code == Some(2) && errors.contains(&format!(" {flag} prepare-snippet, ")),
+            "{errors}"
+        );
+        for phase in [
+            "prepare-snippet",
+            "prepare-and-assemble-snippet",
+            "assemble-measured-code",
+        ] {
+            arguments.extend([flag, phase]);
+            assert!(succeed(".".as_ref(), &arguments).contains("ADD"));
+            arguments.truncate(arguments.len() - 2);
+        }
+    }
+}
+
+#[test]
+fn a_dumped_object_runs_with_the_driver() {
+    let folder = tempfile::tempdir().unwrap();
+    let dump = [
+        "--phase=assemble-measured-code",
+        "--dump-object-to-disk=dump.o",
+    ];
+    // The divide faults unless its divisor is in memory, and `leave` unless its frame is.
+    let forms = ["measure", "DIV64m", "LEAVE64", "--what=throughput"];
+    succeed(folder.path(), &[&forms[..], &dump].concat());
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/run-object.c");
+    let driver = folder.path().join("run-object");
+    let compiled = Command::new("cc")
+        .args([source, "-o"])
+        .arg(&driver)
+        .status();
+    assert!(compiled.unwrap().success());
+    let ran = Command::new(driver)
+        .arg(folder.path().join("dump.o"))
+        .output()
+        .unwrap();
+    assert_eq!(
+        String::from_utf8_lossy(&ran.stdout),
+        "DIV64m.throughput ok\nDIV64m.throughput ok\nLEAVE64.throughput ok\n"
+    );
+}
+
 fn interrupt(folder: &Path, arguments: &[&str]) {
     let sweep = exegete(folder, arguments)
         .stderr(Stdio::piped())
@@ -170,6 +224,20 @@ fn an_interrupted_sweep_leaves_an_earlier_file_alone() {
         .unwrap();
     succeed(folder.path(), &["measure", "--resume", "-o", "kept.json"]);
     assert_eq!(read(&kept).rows.pop().unwrap().opcode, "XOR64rr");
+}
+
+#[test]
+fn an_interrupted_sweep_to_csv_is_resumed() {
+    let folder = tempfile::tempdir().unwrap();
+    interrupt(folder.path(), &["measure", "--jobs=1", "-o", "new.csv"]);
+    let (code, _, errors) = run(
+        folder.path(),
+        &["measure", "XOR64rr", "--resume", "-o", "new.csv"],
+    );
+    assert!(
+        code == Some(0) && errors.starts_with("Going on from exegete-"),
+        "{errors}"
+    );
 }
 
 #[test]
@@ -237,6 +305,10 @@ fn diff_lists_what_changed_and_damage_is_placed() {
         csv,
         "opcode,metric,first,second,ratio\nIMUL64rr,rthroughput,0.34,0.67,2.00\n"
     );
+
+    std::fs::write(folder.path().join("run.csv"), csv).unwrap();
+    let (_, _, errors) = run(folder.path(), &["show", "run.csv"]);
+    assert!(errors.contains("neither exegete's JSON nor"), "{errors}");
 
     std::fs::write(
         folder.path().join("cut.json"),

@@ -115,6 +115,16 @@ fn code_that_cannot_be_timed_is_named_with_its_cause_and_line() {
 }
 
 #[test]
+fn a_missing_temporary_folder_is_not_taken_for_a_missing_assembler() {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_exegete"));
+    command
+        .args(["measure", "--asm=nop"])
+        .env("TMPDIR", "/no/such/folder");
+    let errors = String::from_utf8(command.output().unwrap().stderr).unwrap();
+    assert!(errors.contains("temporary folder"), "{errors}");
+}
+
+#[test]
 fn configurations_cover_the_conditions_and_stop_at_the_limit() {
     let conditions = |most| {
         let benchmarks = planned(&[

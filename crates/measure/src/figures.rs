@@ -43,7 +43,8 @@ pub(crate) fn measure(
             })
             .collect::<Result<Vec<Timed>, Fault>>();
         match timed {
-            Ok(timed) => {
+            Ok(mut timed) => {
+                reduce::settle_at_throughput(row, &mut timed);
                 *state = timed
                     .iter()
                     .map(|timed| timed.estimate.state)

@@ -63,6 +63,8 @@ impl Default for Request {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error("exegete builds snippets for x86_64, aarch64 and riscv64, not for {0}")]
+    Unplanned(Arch),
     #[error("cannot build snippets for {0} with these features")]
     Architecture(Arch),
     #[error("cannot encode {opcode}: {cause}")]
@@ -70,6 +72,8 @@ pub enum Error {
         opcode: &'static str,
         cause: EncodeError,
     },
+    #[error("cannot start a thread for another core")]
+    Thread(#[source] std::io::Error),
     #[error(transparent)]
     Sandbox(#[from] exegete_sandbox::Error),
 }

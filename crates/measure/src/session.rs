@@ -255,10 +255,10 @@ impl<'a> Session<'a> {
         };
         let (first, others) = self.executors[..cores].split_at_mut(1);
         std::thread::scope(|scope| {
-            let threads: Vec<_> = others
-                .iter_mut()
-                .map(|executor| scope.spawn(move || run(executor)))
-                .collect();
+            let start =
+                |executor| std::thread::Builder::new().spawn_scoped(scope, move || run(executor));
+            let threads: Result<Vec<_>, _> = others.iter_mut().map(start).collect();
+            let threads = threads.map_err(Error::Thread)?;
             let joined = threads.into_iter().map(|thread| {
                 thread
                     .join()

@@ -9,7 +9,7 @@ pub struct Figure {
     /// How far apart the readings behind `value` were, in its unit.
     pub spread: f64,
     /// The readings never agreed, so `value` is only the best of them.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub noisy: bool,
     /// The least value, where the figure depends on the data or the immediate.
     /// `value` is then the greatest.
@@ -17,7 +17,7 @@ pub struct Figure {
     pub least: Option<f64>,
     /// `value` includes helper instructions whose own cost cannot be told apart, so the
     /// instruction alone costs at most this. A latency is then a round trip.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub upper_bound: bool,
     pub source: Source,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -41,8 +41,4 @@ pub struct Snippet {
     pub why: String,
     /// The first copies of the repeated code, an instruction a line.
     pub code: String,
-}
-
-fn is_false(flag: &bool) -> bool {
-    !flag
 }

@@ -46,6 +46,17 @@ impl Row {
         self.latency_path().map(|path| &path.cycles)
     }
 
+    /// Such as `1*p01+2*p4`.
+    pub fn port_text(&self) -> String {
+        let uses: Vec<String> = self
+            .ports
+            .iter()
+            .flatten()
+            .map(ToString::to_string)
+            .collect();
+        uses.join("+")
+    }
+
     /// The longest path of one kind.
     pub fn longest(&self, kind: PathKind) -> Option<&Path> {
         let of_kind = self.paths.iter().filter(|path| path.kind == kind);

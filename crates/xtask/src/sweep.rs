@@ -25,6 +25,18 @@ pub fn read(path: &Path) -> Result<Results> {
     load().with_context(|| path.display().to_string())
 }
 
+/// Whether this reason for skipping a form says that user code cannot run it at all.
+pub fn cannot_run(reason: &str) -> bool {
+    let reasons = [
+        "pseudo",
+        "not valid",
+        "privileged",
+        "a prefix, not",
+        "always traps",
+    ];
+    reasons.iter().any(|words| reason.contains(words))
+}
+
 /// One of the command's workers.
 pub fn sandbox() -> Result<Sandbox> {
     let mut worker = Command::new(workspace::exegete_path()?);

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use exegete_results::{Difference, Side, Tolerance};
 
 use crate::failure::tell;
-use crate::output::{Format, OutputOptions};
+use crate::output::{Format, OutputOptions, ensure_apart};
 use crate::stopwatch::Stopwatch;
 use crate::table::{self, Cell};
 use crate::{input, rows};
@@ -33,6 +33,7 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
 }
 
 pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
+    ensure_apart(&options.output.output, [&options.first, &options.second])?;
     let (first, second) = rayon::join(
         || rows::read(&options.first),
         || rows::read(&options.second),

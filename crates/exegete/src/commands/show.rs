@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use exegete_isa::{Arch, Isa};
 
-use crate::output::OutputOptions;
+use crate::output::{OutputOptions, ensure_apart};
 use crate::stopwatch::Stopwatch;
 use crate::{patterns, rows};
 
@@ -26,6 +26,7 @@ pub struct Options {
 }
 
 pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
+    ensure_apart(&options.output.output, [&options.results])?;
     let mut results = rows::read(&options.results)?;
     stopwatch.lap("read");
     let isa = Arch::from_name(&results.host.target).map(Isa::builtin);

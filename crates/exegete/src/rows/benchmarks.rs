@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, bail, ensure};
 use exegete_isa::{Arch, Inst, Isa, Reg, Syntax};
 use exegete_measure::named_operands;
-use exegete_results::yaml::{self, Benchmark, Instruction, Mode};
+use exegete_results::yaml::{self, Benchmark, Instruction, Mode, remark};
 use exegete_results::{FORMAT, Host, Method, Operand, Results, Row, Status};
 use rayon::prelude::*;
 
@@ -117,6 +117,7 @@ pub(super) fn results(benchmarks: &[Benchmark]) -> Result<Results> {
         host: Host {
             target: isa.map_or(target, |isa| isa.arch().name()).to_owned(),
             cpu: first.cpu_name.clone(),
+            emulated: benchmarks.iter().any(|one| one.remarks(remark::EMULATED)),
             ..Host::default()
         },
         method: Method {

@@ -5,7 +5,7 @@ pub mod benchmarks;
 use std::io::{self, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use exegete_results::{Figure, PathKind, Results, Row, Status};
 
 use crate::input;
@@ -32,6 +32,10 @@ pub fn read(path: &Path) -> Result<Results> {
     if text.trim_start().starts_with('{') {
         return Results::from_json(&text).context(name);
     }
+    ensure!(
+        text.contains("mode:") || text.trim().is_empty(),
+        "{name} is neither exegete's JSON nor llvm-exegesis's YAML\n  help: save results with -o FILE.json; tables and CSV are not read back"
+    );
     benchmarks::results(&benchmarks::parse(&text, &name)?).context(name)
 }
 
@@ -119,12 +123,6 @@ pub fn write_paths(results: &Results, format: Format, out: impl Write) -> io::Re
 fn cells(row: &Row, decimals: usize) -> [Cell<'_>; COLUMNS.len()] {
     let figure =
         |figure: Option<&Figure>| Cell::figure(figure.map(|figure| figure.value), decimals);
-    let ports: Vec<String> = row
-        .ports
-        .iter()
-        .flatten()
-        .map(ToString::to_string)
-        .collect();
     [
         Cell::text(&row.opcode),
         Cell::text(&row.asm),
@@ -135,7 +133,7 @@ fn cells(row: &Row, decimals: usize) -> [Cell<'_>; COLUMNS.len()] {
         Cell::Figure(row.uops.as_ref().map_or(String::new(), |uops| {
             ((uops.value * 100.0).round() / 100.0).to_string()
         })),
-        Cell::text(ports.join("+")),
+        Cell::text(row.port_text()),
         Cell::text(&row.note),
         figure(row.longest(PathKind::Address).map(|path| &path.cycles)),
     ]

@@ -45,6 +45,8 @@ pub enum AssemblyError {
     NoAssembler,
     #[error("cannot run the assembler {}: {cause}", program.display())]
     Run { program: OsString, cause: io::Error },
+    #[error("cannot make a temporary folder for the assembler: {0}")]
+    Folder(io::Error),
     /// There is one at least.
     #[error("{}", .0[0])]
     Text(Vec<Problem>),
@@ -124,11 +126,11 @@ impl Assembler {
 
     /// What the assembler said, and the object that it wrote.
     fn run(&self, source: &str, arch: Arch) -> Result<(Output, Vec<u8>), AssemblyError> {
+        let folder = tempfile::tempdir().map_err(AssemblyError::Folder)?;
+        let object = folder.path().join("snippet.o");
         let run = |program: &OsStr| -> io::Result<_> {
-            let folder = tempfile::tempdir()?;
-            let object = folder.path().join("snippet.o");
             let output = finish(start(program, &object, arch)?, source)?;
-            Ok((output, std::fs::read(object).unwrap_or_default()))
+            Ok((output, std::fs::read(&object).unwrap_or_default()))
         };
         let candidates = match &self.program {
             Some(program) => vec![program.as_os_str()],
@@ -183,8 +185,10 @@ fn finish(mut child: Child, source: &str) -> io::Result<Output> {
     let input = child.stdin.take().filter(|_| limited.is_ok());
     let output = std::thread::scope(|scope| {
         // An assembler that stops reading has failed, and says so itself.
-        scope.spawn(|| input.map(|mut input| input.write_all(source.as_bytes())));
-        child.wait_with_output()
+        let feed = || input.map(|mut input| input.write_all(source.as_bytes()));
+        let feeding = std::thread::Builder::new().spawn_scoped(scope, feed);
+        let output = child.wait_with_output();
+        feeding.and(output)
     });
     limited?;
     output

@@ -138,9 +138,6 @@ pub(crate) trait Stage {
 
     /// The instruction to name for a fault that came with no place in the block.
     fn suspect(&self, instructions: &[(usize, Inst)], fault: Fault) -> Option<usize>;
-
-    /// A feature that `inst` needs and the CPU lacks.
-    fn lack(&self, inst: &Inst) -> Option<&'static str>;
 }
 
 #[derive(Clone, Copy, Debug, Default)]

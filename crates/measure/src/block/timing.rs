@@ -269,14 +269,14 @@ impl Planner {
                 line = block.line_at(*offset);
                 let link = if placed.is_some() { "at" } else { "after" };
                 let text = self.isa().text(inst, syntax);
-                message = match self
-                    .arch
-                    .lack(inst)
-                    .filter(|_| fault.cause == Cause::IllegalInstruction)
-                {
+                let lack = self
+                    .isa()
+                    .opcode(inst.opcode())
+                    .missing_feature(&self.features());
+                message = match lack.filter(|_| fault.cause == Cause::IllegalInstruction) {
                     Some(feature) => {
                         status = Status::Unsupported;
-                        format!("`{text}` needs {feature}, which this CPU lacks")
+                        format!("`{text}` needs {}, which this CPU lacks", feature.name())
                     }
                     None => format!("{message} {link} `{text}`"),
                 };

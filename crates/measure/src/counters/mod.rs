@@ -15,6 +15,7 @@ use exegete_sandbox::{Counters, Event, Opened};
 use self::names::Role;
 pub use self::pmu::{Pmu, VALIDATION_EVENTS, explain};
 pub use self::tally::Tally;
+use crate::host::EFFICIENCY;
 
 /// A count that is the sum of some events.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,7 +61,7 @@ impl Counting {
     /// `encode` knows events by libpfm's names.
     pub fn new(pmu: Pmu, host: &Host, encode: impl Fn(&str) -> Option<Event>) -> Self {
         // Event numbers change between cores, and LLVM describes only the performance cores.
-        let is_described = !host.cpu_is_nearest && host.core_kind.as_deref() != Some("efficiency");
+        let is_described = !host.cpu_is_nearest && host.core_kind.as_deref() != Some(EFFICIENCY);
         let mut counting = Self {
             pmu: Some(pmu),
             cpu: if is_described {

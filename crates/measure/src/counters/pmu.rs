@@ -2,9 +2,12 @@
 
 use std::fs;
 use std::io::Error;
+use std::path::Path;
 
 use exegete_sandbox::Event;
 use rustix::io::Errno;
+
+use crate::host::EFFICIENCY;
 
 const HARDWARE: u32 = 0;
 const CACHE: u32 = 3;
@@ -31,18 +34,22 @@ pub struct Pmu {
 
 impl Pmu {
     pub(super) fn find(core_kind: Option<&str>) -> Option<Self> {
-        let type_of = |name| {
-            let text = fs::read_to_string(format!("/sys/bus/event_source/devices/{name}/type"));
-            text.ok()?.trim().parse().ok()
-        };
-        let hybrid_type = type_of(if core_kind == Some("efficiency") {
-            "cpu_atom"
+        Self::among(Path::new("/sys/bus/event_source/devices"), core_kind)
+    }
+
+    /// The unit of a core is named `cpu`, or else lists its cores in `cpus`, as those of Arm do.
+    fn among(devices: &Path, core_kind: Option<&str>) -> Option<Self> {
+        let unit = if core_kind == Some(EFFICIENCY) {
+            "cpu_atom/type"
         } else {
-            "cpu_core"
-        });
-        hybrid_type
-            .or_else(|| type_of("cpu"))
-            .map(|_| Self { hybrid_type })
+            "cpu_core/type"
+        };
+        let text = fs::read_to_string(devices.join(unit)).unwrap_or_default();
+        let mut all = fs::read_dir(devices).ok()?.flatten();
+        all.any(|unit| unit.file_name() == "cpu" || unit.path().join("cpus").exists())
+            .then(|| Self {
+                hybrid_type: text.trim().parse().ok(),
+            })
     }
 
     /// `event`, for this unit.
@@ -75,7 +82,7 @@ impl Pmu {
         })
     }
 
-    /// Intel's `BR_INST_RETIRED.NEAR_TAKEN`. Only its cores record cycles with each branch.
+    /// `BR_INST_RETIRED.NEAR_TAKEN` of Intel's performance cores.
     pub(super) fn taken_branches(self) -> Event {
         self.own(Event {
             kind: RAW,
@@ -87,6 +94,7 @@ impl Pmu {
 
 /// Why a counter did not open, from the system's error number; 0 if it was not tried.
 pub fn explain(number: i32) -> String {
+    let error = Error::from_raw_os_error(number);
     let is = |error: Errno| error.raw_os_error() == number;
     if is(Errno::ACCESS) || is(Errno::PERM) {
         let level = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap_or_default();
@@ -100,10 +108,44 @@ pub fn explain(number: i32) -> String {
         "the counter is taken, or does not advance".to_owned()
     } else if number == 0 {
         "this machine has no hardware counters".to_owned()
+    } else if [Errno::NOENT, Errno::NODEV, Errno::OPNOTSUPP, Errno::INVAL]
+        .into_iter()
+        .any(is)
+    {
+        format!("this CPU or kernel lacks the event: {error}")
+    } else if is(Errno::NOSYS) {
+        "this kernel has no perf_event_open".to_owned()
     } else {
-        format!(
-            "this CPU or kernel lacks the event: {}",
-            Error::from_raw_os_error(number)
-        )
+        format!("perf_event_open failed: {error}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn found(files: &[&str], core_kind: Option<&str>) -> Option<Option<u32>> {
+        let devices = tempfile::tempdir().unwrap();
+        for (number, file) in files.iter().enumerate() {
+            let path = devices.path().join(file);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, format!("{number}\n")).unwrap();
+        }
+        Pmu::among(devices.path(), core_kind).map(|pmu| pmu.hybrid_type)
+    }
+
+    #[test]
+    fn the_unit_of_the_cores_is_found_under_each_name_that_linux_gives_it() {
+        assert_eq!(found(&["software/type", "uncore_imc/cpumask"], None), None);
+        assert_eq!(found(&["cpu/type"], None), Some(None));
+        assert_eq!(found(&["armv8_pmuv3_0/cpus"], None), Some(None));
+        let hybrid = ["cpu_core/type", "cpu_atom/type", "cpu_atom/cpus"];
+        assert_eq!(found(&hybrid, Some(EFFICIENCY)), Some(Some(1)));
+    }
+
+    #[test]
+    fn a_lack_of_descriptors_is_not_blamed_on_the_cpu() {
+        assert!(explain(Errno::MFILE.raw_os_error()).contains("failed: Too many open files"));
+        assert!(explain(Errno::NOENT.raw_os_error()).contains("lacks the event"));
     }
 }

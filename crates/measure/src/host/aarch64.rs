@@ -34,6 +34,9 @@ const CORES: &[(u64, u64, &str)] = &[
     (0xc0, 0xac4, "ampere1a"), (0xc0, 0xac5, "ampere1b"),
 ];
 
+/// The implementer that is reserved for software, and a `Q`.
+const QEMU: (u64, u64) = (0, 0x051);
+
 pub fn identify(cpu: usize) -> Identity {
     let midr = super::sysfs(cpu, "regs/identification/midr_el1");
     let midr =
@@ -67,6 +70,7 @@ fn from_registers(capabilities: [u64; 2], midr: u64) -> Identity {
         brand: format!("implementer {implementer:#x}, part {part:#x}"),
         features,
         virtual_machine: false,
+        is_emulated: (implementer, part) == QEMU,
     }
 }
 
@@ -81,6 +85,15 @@ mod tests {
         let identity = from_registers([1 << 22 | 0b11, 1 << 1], 0x410f_d4f1);
         assert_eq!((identity.cpu, identity.is_nearest), ("neoverse-v2", false));
         assert_eq!(identity.features, ["fp-armv8", "neon", "sve", "sve2"]);
+    }
+
+    #[test]
+    fn qemus_own_core_is_an_emulator() {
+        let is_emulated = |midr| from_registers([0; 2], midr).is_emulated;
+        assert_eq!(
+            [0x000f_0510, 0x410f_d4f1, 0].map(is_emulated),
+            [true, false, false]
+        );
     }
 
     #[test]

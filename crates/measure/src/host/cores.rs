@@ -97,9 +97,13 @@ fn kinds_by_cpuid(cpus: &[usize]) -> io::Result<Vec<Option<&'static str>>> {
         rustix::thread::sched_setaffinity(None, &only)?;
         Ok(super::x86::cpuid::core_kind())
     };
-    let visited =
-        std::thread::scope(|scope| scope.spawn(|| cpus.iter().map(kind_of).collect()).join());
-    visited.unwrap_or_else(|_| Err(io::Error::other("cannot tell the kinds of core")))
+    std::thread::scope(|scope| {
+        let visit = || cpus.iter().map(kind_of).collect();
+        let visited = std::thread::Builder::new()
+            .spawn_scoped(scope, visit)?
+            .join();
+        visited.unwrap_or_else(|_| Err(io::Error::other("cannot tell the kinds of core")))
+    })
 }
 
 #[cfg(test)]

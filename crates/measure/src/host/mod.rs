@@ -13,7 +13,8 @@ use exegete_results::Host;
 pub use hidden::hidden_features;
 
 const PERFORMANCE: &str = "performance";
-const EFFICIENCY: &str = "efficiency";
+/// The [`Host::core_kind`] of a hybrid CPU's small cores.
+pub const EFFICIENCY: &str = "efficiency";
 
 /// The architecture of the machine that this runs on.
 pub const ARCH: Arch = if cfg!(target_arch = "aarch64") {
@@ -32,6 +33,8 @@ struct Identity {
     brand: String,
     features: Vec<String>,
     virtual_machine: bool,
+    /// It says that it is an emulator, as qemu's whole machines do.
+    is_emulated: bool,
 }
 
 /// Describes the CPU that this process runs on. `cores` tells the kind of core.
@@ -49,13 +52,13 @@ pub fn describe(cores: &Cores) -> Host {
         brand: identity.brand,
         core_kind: cores.kind.map(str::to_owned),
         virtual_machine: identity.virtual_machine,
-        emulated: exegete_sandbox::is_emulated(),
+        emulated: identity.is_emulated || exegete_sandbox::is_emulated(),
         features: identity.features,
     }
 }
 
 /// A dispatch width that the host's cores exceed when alone and miss when shared, if it is known.
-pub fn least_width(host: &Host) -> Option<f64> {
+pub(crate) fn least_width(host: &Host) -> Option<f64> {
     let is_known = !host.cpu_is_nearest && host.core_kind.as_deref() != Some(EFFICIENCY);
     dispatch_width(&host.cpu)
         .filter(|_| is_known)

@@ -1,5 +1,7 @@
 //! What a RISC-V host is, from the kernel's description of its harts.
 
+use exegete_isa::{Arch, FeatureSet, Isa};
+
 use super::Identity;
 
 /// LLVM's name by the kernel's `uarch`.
@@ -28,9 +30,14 @@ fn from_cpuinfo(text: &str) -> Identity {
         .trim_start_matches("rv64")
         .split('_');
     let letters = words.next().unwrap_or_default().chars().map(String::from);
-    let features: Vec<String> = letters
+    // Most kernels leave out what an extension implies, such as `zve32x` for `v`.
+    let (isa, mut set) = (Isa::builtin(Arch::RiscV64), FeatureSet::default());
+    letters
         .chain(words.chain(["64bit"]).map(str::to_owned))
-        .collect();
+        .filter_map(|name| isa.feature_named(&name))
+        .for_each(|feature| set.enable(feature));
+    let names = set.iter().map(|id| isa.feature(id).name().to_owned());
+    let features: Vec<String> = names.collect();
     let known = CORES
         .iter()
         .find(|(uarch, _)| Some(*uarch) == field("uarch"))
@@ -46,16 +53,23 @@ fn from_cpuinfo(text: &str) -> Identity {
         brand: field("uarch").unwrap_or("unnamed CPU").to_owned(),
         features,
         virtual_machine: false,
+        is_emulated: false,
     }
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
-    fn letters_and_long_names_are_features() {
+    fn letters_and_long_names_are_features_with_all_that_they_imply() {
         let identity =
-            super::from_cpuinfo("hart\t: 1\nisa\t\t: rv64imac_zba\nuarch\t\t: sifive,u74-mc\n");
+            super::from_cpuinfo("hart\t: 1\nisa\t\t: rv64imacv_zba\nuarch\t\t: sifive,u74-mc\n");
         assert_eq!((identity.cpu, identity.is_nearest), ("sifive-u74", false));
-        assert_eq!(identity.features, ["i", "m", "a", "c", "zba", "64bit"]);
+        let has = |name: &str| identity.features.iter().any(|feature| feature == name);
+        assert!(
+            ["m", "zba", "64bit", "zmmul", "zaamo", "zca", "zve64x"]
+                .into_iter()
+                .all(has)
+        );
+        assert!(!has("zbb"));
     }
 }

@@ -20,7 +20,7 @@ pub enum State {
 
 /// Cycles for one copy of an experiment.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Estimate {
+pub(crate) struct Estimate {
     pub cycles: f64,
     pub spread: f64,
     pub state: State,

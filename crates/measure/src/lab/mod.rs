@@ -14,8 +14,9 @@ use exegete_sandbox::{Batch, Error, Executor, Fault, Job, Program};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::canary::Canary;
-pub use self::canary::Quiet;
-pub use self::estimate::{Estimate, State};
+pub(crate) use self::canary::Quiet;
+pub(crate) use self::estimate::Estimate;
+pub use self::estimate::State;
 use self::visit::Visit;
 pub(crate) use self::visit::ticks_per_iteration;
 
@@ -37,17 +38,17 @@ pub struct Trial {
 }
 
 /// The programs that run between the rounds of every trial.
-pub struct Yardsticks {
+pub(crate) struct Yardsticks {
     /// A chain of one cycle a copy, which turns ticks into cycles.
     pub reference: Trial,
     /// Code as wide as the core, which slows when anything else runs on it.
     pub canary: Trial,
 }
 
-pub type Reading = Result<Estimate, Fault>;
+pub(crate) type Reading = Result<Estimate, Fault>;
 
 /// Shared by the threads that drive the executors.
-pub struct Lab {
+pub(crate) struct Lab {
     yardsticks: Yardsticks,
     span: u64,
     /// The rounds of each visit that one call may pay.
@@ -134,7 +135,7 @@ impl Lab {
         }
         let quiet = self.quiet();
         let is_calm = |visit: &Visit| quiet.admits(visit.canary);
-        let state = if visits.iter().any(is_calm) {
+        let state = if !self.is_hurried() && visits.iter().any(is_calm) {
             visits.retain(is_calm);
             State::Settled
         } else {
@@ -224,7 +225,13 @@ impl Lab {
             let visits = notes.trials.get(key).map_or(Ok(&[][..]), |visits| {
                 visits.as_deref().map_err(|fault| *fault)
             })?;
-            Ok(Estimate::new(visits, quiet, trial.is_chain))
+            let estimate = Estimate::new(visits, quiet, trial.is_chain);
+            let state = if self.is_hurried() {
+                State::Open
+            } else {
+                estimate.state
+            };
+            Ok(Estimate { state, ..estimate })
         };
         trials.iter().zip(keys).map(judge).collect()
     }
@@ -241,7 +248,7 @@ fn key(trial: &Trial) -> u64 {
 }
 
 /// NaN if there are no values.
-pub(crate) fn median(mut values: Vec<f64>) -> f64 {
+fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     values.get(values.len() / 2).copied().unwrap_or(f64::NAN)
 }

@@ -10,7 +10,7 @@ const TRUSTED: usize = 1;
 
 /// What one job showed: a few rounds within a fraction of a millisecond.
 #[derive(Clone, Copy, Debug)]
-pub struct Visit {
+pub(super) struct Visit {
     /// Cycles for one copy of the subject.
     pub cycles: f64,
     /// The same from the fastest run and from the median one. They differ from `cycles` for code

@@ -20,6 +20,11 @@ pub(crate) trait Vary {
 
     fn is_early_clobber(&self, form: &Form) -> bool;
 
+    /// `inst` of `snippet` as the pseudo-instruction `opcode`, if it stands for that.
+    fn as_pseudo(&self, _opcode: Opcode, _inst: &Inst, _snippet: &Snippet) -> Option<Inst> {
+        None
+    }
+
     /// The `config` of a benchmark of `inst`.
     fn configuration_name(&self, inst: &Inst) -> String;
 
@@ -61,7 +66,7 @@ impl Planner {
         if let Some(reason) = arch.withheld(opcode) {
             return Err(reason.to_owned());
         }
-        let (template, refusal) = match self.template(opcode) {
+        let (template, refusal) = match self.arch.template(opcode) {
             Ok(template) => (template, None),
             Err(refusal) => match arch.form(opcode).filter(|_| opcode.is_encodable()) {
                 Some(mut form) => {
@@ -90,7 +95,7 @@ impl Planner {
         };
         let mut found: Vec<Configuration> = Vec::new();
         for mut experiment in experiments {
-            let listing = experiment.snippet.listing(opcode);
+            let listing = self.listing(opcode, &experiment.snippet);
             let Some(&instance) = listing
                 .first()
                 .filter(|_| is_latency != (experiment.goal == Goal::Throughput))
@@ -100,7 +105,7 @@ impl Planner {
             arch.set_state(opcode, &mut experiment.snippet);
             let is_same = |known: &Configuration| {
                 let (known, new) = (&known.plan.experiments[0].snippet, &experiment.snippet);
-                known.listing(opcode) == listing && known.definitions == new.definitions
+                self.listing(opcode, known) == listing && known.definitions == new.definitions
             };
             if experiment.is_retry
                 && let Some(last) = found.last_mut()
@@ -134,12 +139,11 @@ impl Planner {
     pub fn excerpt(&self, snippet: &Snippet) -> Result<Vec<u8>, Error> {
         self.arch.snippet_excerpt(snippet)
     }
-}
 
-impl Snippet {
     /// The shortest code that the unit repeats, from its first copy of `opcode`.
-    pub fn listing(&self, opcode: Opcode) -> Vec<Inst> {
-        let mut code: Vec<Inst> = self.instructions().copied().collect();
+    pub fn listing(&self, opcode: Opcode, snippet: &Snippet) -> Vec<Inst> {
+        let named = |inst| self.arch.as_pseudo(opcode, inst, snippet).unwrap_or(*inst);
+        let mut code: Vec<Inst> = snippet.instructions().map(named).collect();
         let repeats = |&period: &usize| {
             code.len().is_multiple_of(period) && code[period..] == code[..code.len() - period]
         };

@@ -57,6 +57,20 @@ impl View {
     }
 }
 
+/// `X12` as `("X", 12, "")`.
+pub(crate) fn split_name(name: &str) -> Option<(&str, u8, &str)> {
+    let (prefix, rest) = name.split_at(name.find(|c: char| c.is_ascii_digit())?);
+    let (digits, suffix) = rest.split_at(
+        rest.find(|c: char| !c.is_ascii_digit())
+            .unwrap_or(rest.len()),
+    );
+    Some((
+        prefix,
+        digits.parse().ok().filter(|&number| number < 32)?,
+        suffix,
+    ))
+}
+
 /// What a register holds on entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Value {
@@ -189,6 +203,10 @@ pub(crate) struct Form {
     pub prologue: Vec<Inst>,
     /// Runs once an iteration, to undo what the copies accumulate.
     pub tail: Vec<Inst>,
+    /// Runs after each copy of a stream, to move an address that has no displacement.
+    pub advance: Option<Inst>,
+    /// A stream has at least this many copies, which share the cost of the tail.
+    pub fewest_copies: usize,
     /// It takes hundreds of cycles, so few copies are enough.
     pub is_slow: bool,
     /// It orders memory, changes state that registers do not show, or needs particular values.
@@ -209,6 +227,8 @@ impl Form {
             memory: Vec::new(),
             prologue: Vec::new(),
             tail: Vec::new(),
+            advance: None,
+            fewest_copies: 2,
             is_slow: false,
             is_special: false,
             reach: Reach::EveryPath,

@@ -23,7 +23,7 @@ pub struct Ingredient {
 
 #[derive(Clone, Debug)]
 enum Kind {
-    Form(Form),
+    Form(Box<Form>),
     /// Code with its registers chosen, which splits into equal copies.
     Fixed(Snippet),
 }
@@ -141,9 +141,10 @@ impl Planner {
             })
         };
         let kind =
-            match self.template(opcode).ok()? {
+            match self.arch.template(opcode).ok()? {
                 Template::Forms(mut forms) => {
-                    Kind::Form(forms.swap_remove(forms.iter().position(is_like).unwrap_or(0)))
+                    let position = forms.iter().position(is_like).unwrap_or(0);
+                    Kind::Form(Box::new(forms.swap_remove(position)))
                 }
                 Template::Planned(plan) => {
                     let snippet = plan
@@ -173,7 +174,7 @@ impl Planner {
     /// A snippet whose one copy is a round with so many of each part, evenly spread.
     ///
     /// Only the first part may be other than plain. `None` if the registers do not suffice.
-    pub fn mix(&self, parts: &[(&Ingredient, usize)]) -> Option<Snippet> {
+    pub(crate) fn mix(&self, parts: &[(&Ingredient, usize)]) -> Option<Snippet> {
         let forms: Vec<Option<Form>> = (0..)
             .zip(parts)
             .map(|(index, (part, _))| part.form().map(|form| moved(form, index * MEMORY_APART)))

@@ -22,15 +22,15 @@ pub(crate) use self::bridge::Link;
 pub use self::configurations::Configuration;
 pub(crate) use self::configurations::Vary;
 pub(crate) use self::draft::Draft;
-pub(crate) use self::form::{Access, Form, Reach, Role, Slot};
+pub(crate) use self::form::{Access, Form, Reach, Role, Slot, split_name};
 pub use self::form::{File, Value, View};
 pub use self::mix::Ingredient;
 pub(crate) use self::snippet::{CHAIN_BODY, WIDE_BODY};
 pub use self::snippet::{Definition, Snippet, Step};
-use crate::Error;
 use crate::lab::{Trial, Yardsticks};
 use crate::risc::Risc;
 use crate::x86::X86;
+use crate::{Error, Request};
 
 /// What is particular to one architecture.
 pub(crate) trait Architecture: crate::block::Stage + Vary + Send + Sync {
@@ -200,6 +200,7 @@ impl Planner {
     pub fn new(isa: &'static Isa, features: FeatureSet) -> Result<Self, Error> {
         let arch: Option<Box<dyn Architecture>> = match isa.arch() {
             Arch::X86_64 => X86::new(isa, features).map(|x86| Box::new(x86) as _),
+            Arch::RiscV32 => return Err(Error::Unplanned(isa.arch())),
             _ => Risc::new(isa, features).map(|risc| Box::new(risc) as _),
         };
         Ok(Self {
@@ -233,13 +234,29 @@ impl Planner {
     }
 
     pub fn plan(&self, opcode: Opcode<'static>) -> Result<Plan, Refusal> {
-        let forms = match self.template(opcode)? {
+        self.plan_for(opcode, &Request::default())
+    }
+
+    /// A plan that may lack the experiments which `request` does not want.
+    pub(crate) fn plan_for(
+        &self,
+        opcode: Opcode<'static>,
+        request: &Request,
+    ) -> Result<Plan, Refusal> {
+        let forms = match self.arch.template(opcode)? {
             Template::Forms(forms) => forms,
             Template::Planned(plan) => return Ok(plan),
         };
         let mut experiments = Vec::new();
         for form in &forms {
             experiments.extend(throughput::experiments(&*self.arch, form));
+            // The first experiment gives the instance, even if none is wanted.
+            if !request.latency && !experiments.is_empty() {
+                if request.wants(Goal::Throughput) {
+                    continue;
+                }
+                break;
+            }
             let paths = latency::paths(&*self.arch, form);
             let is_data = |path: &Experiment| {
                 matches!(
@@ -265,10 +282,6 @@ impl Planner {
             experiments,
             note: forms[0].note,
         })
-    }
-
-    pub(crate) fn template(&self, opcode: Opcode<'static>) -> Result<Template, Refusal> {
-        self.arch.template(opcode)
     }
 
     /// The program that times `snippet`.
@@ -316,7 +329,7 @@ impl Planner {
         all().ok_or(Error::Architecture(self.isa.arch()))
     }
 
-    pub fn yardsticks(&self) -> Result<Yardsticks, Error> {
+    pub(crate) fn yardsticks(&self) -> Result<Yardsticks, Error> {
         let unit = vec![self.filler()?.into()];
         let canary = Snippet {
             unit,

@@ -64,10 +64,7 @@ fn experiment(
         .access
         .as_ref()
         .map_or(1, |access| access.cells.len().max(1));
-    // Many copies share the cost of the tail.
-    let copies = cells
-        .next_multiple_of(turns)
-        .max(if form.tail.is_empty() { 2 } else { 32 });
+    let copies = cells.next_multiple_of(turns).max(form.fewest_copies);
     let mut unit = Vec::new();
     (0..copies).try_for_each(|copy| stream.emit(&mut draft, copy, &mut unit))?;
 
@@ -81,13 +78,17 @@ fn experiment(
     if cells > 1 {
         why += &format!("; {cells} memory cells in turn");
     }
+    if form.advance.is_some() {
+        why += "; the address moves to the next cache line after each copy";
+    }
     if !broken.is_empty() {
         why += &format!("; a fresh value for {} after each copy", broken.join(", "));
     }
     let snippet = draft
         .finish([form], unit, copies, why)
         .sized(if form.is_slow { 1 } else { WIDE_BODY });
-    let (is_upper_bound, is_retry) = (!broken.is_empty(), breakers != Breakers::Needed);
+    let is_upper_bound = !broken.is_empty() || form.advance.is_some();
+    let is_retry = breakers != Breakers::Needed;
     Some((
         Experiment {
             is_upper_bound,
@@ -168,6 +169,7 @@ impl<'a> Stream<'a> {
     /// Appends copy number `copy`, and its breakers.
     pub fn emit(&self, draft: &mut Draft, copy: usize, unit: &mut Vec<Step>) -> Option<()> {
         unit.push(draft.instance(self.form, &self.registers, copy).into());
+        unit.extend(self.form.advance.map(Step::from));
         for (slot, turns) in self.form.slots.iter().zip(&self.registers) {
             if self.breakers.apply_to(slot) {
                 unit.push(

@@ -49,6 +49,11 @@ trait Dialect: Sync {
         opcode: Opcode<'static>,
     ) -> Option<(Inst, Vec<Inst>, &'static str)>;
 
+    /// `inst` as the pseudo-instruction `opcode`, if it stands for that after `prologue`.
+    fn as_pseudo(&self, _: &Risc, _: Opcode, _inst: &Inst, _prologue: &[Inst]) -> Option<Inst> {
+        None
+    }
+
     fn link(
         &self,
         risc: &Risc,

@@ -57,17 +57,3 @@ fn tuple_named(name: &str, dialect: &dyn Dialect) -> Option<View> {
         })?
     })
 }
-
-/// `X12` as `("X", 12, "")`.
-pub fn split(name: &str) -> Option<(&str, u8, &str)> {
-    let (prefix, rest) = name.split_at(name.find(|c: char| c.is_ascii_digit())?);
-    let (digits, suffix) = rest.split_at(
-        rest.find(|c: char| !c.is_ascii_digit())
-            .unwrap_or(rest.len()),
-    );
-    Some((
-        prefix,
-        digits.parse().ok().filter(|&number| number < 32)?,
-        suffix,
-    ))
-}

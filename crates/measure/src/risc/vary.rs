@@ -28,6 +28,11 @@ impl Vary for Risc {
         is_marked || form.is_special || form.slots.iter().any(|slot| slot.span > 1)
     }
 
+    fn as_pseudo(&self, opcode: Opcode, inst: &Inst, snippet: &Snippet) -> Option<Inst> {
+        self.dialect
+            .as_pseudo(self, opcode, inst, &snippet.prologue)
+    }
+
     fn configuration_name(&self, _: &Inst) -> String {
         String::new()
     }
@@ -88,14 +93,5 @@ impl Stage for Risc {
 
     fn suspect(&self, _: &[(usize, Inst)], _: Fault) -> Option<usize> {
         None
-    }
-
-    fn lack(&self, inst: &Inst) -> Option<&'static str> {
-        Some(
-            self.isa
-                .opcode(inst.opcode())
-                .missing_feature(&self.features)?
-                .name(),
-        )
     }
 }

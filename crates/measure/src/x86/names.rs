@@ -2,7 +2,7 @@
 
 use exegete_isa::{Isa, Reg, RegClass};
 
-use crate::plan::{File, View};
+use crate::plan::{File, View, split_name};
 
 /// The width that stands for a pair of masks.
 pub const MASK_PAIR: u8 = 16;
@@ -33,7 +33,7 @@ impl Names {
             classes: Vec::new(),
         };
         for register in isa.registers() {
-            if let Some(view) = view_named(register.name()).filter(|view| view.number < 32) {
+            if let Some(view) = view_named(register.name()) {
                 names.views[register.id().index()] = Some(view);
                 names.registers[view.file as usize][view.bytes.ilog2() as usize]
                     [usize::from(view.number)] = register.id();
@@ -82,11 +82,7 @@ fn view_named(name: &str) -> Option<View> {
     if name == "EFLAGS" {
         return Some(View::new(File::Flags, 0, 4));
     }
-    let (prefix, rest) = name.split_at(name.find(|c: char| c.is_ascii_digit())?);
-    let (digits, suffix) = rest.split_at(
-        rest.find(|c: char| !c.is_ascii_digit())
-            .unwrap_or(rest.len()),
-    );
+    let (prefix, number, suffix) = split_name(name)?;
     let (file, bytes) = match (prefix, suffix) {
         ("R", "B") => (File::Integer, 1),
         ("R", "W") => (File::Integer, 2),
@@ -100,5 +96,5 @@ fn view_named(name: &str) -> Option<View> {
         ("K", _) => (File::Mask, MASK_PAIR),
         _ => return None,
     };
-    Some(View::new(file, digits.parse().ok()?, bytes))
+    Some(View::new(file, number, bytes))
 }

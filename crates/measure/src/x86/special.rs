@@ -1,7 +1,7 @@
 //! What LLVM's descriptions do not say of an instruction: the values that it needs, the registers
 //! that it really touches, and the variants worth timing.
 
-use exegete_isa::x86::{Attributes, Field};
+use exegete_isa::x86::{Address, Attributes, Field};
 use exegete_isa::{Flags, Opcode, OperandKind};
 use exegete_sandbox::Fill;
 
@@ -26,8 +26,9 @@ const POSTED: &[&str] = &[
     "movdiri",
 ];
 
-/// The cache lines between two fences.
-const LINES: i64 = 32;
+/// The cache lines between two fences. With a few dozen, or with one line for all copies, the figure
+/// would be the latency of memory, which other cores and the power state of the bus change.
+const LINES: i64 = 512;
 /// The bytes or words that a `rep` instruction moves.
 const REPEATS: u64 = 16;
 /// Linux's default: every protection key but the first denies access.
@@ -49,22 +50,17 @@ impl X86 {
                     .with(self.gpr(RSP, 4))
                     .with(STACK_POINTER as i64),
             );
+            form.fewest_copies = 32;
             // Their memory operand is not the one that the flags describe.
             form.access
                 .iter_mut()
                 .for_each(|access| (access.loads, access.stores) = (false, false));
         }
-        if POSTED.contains(&mnemonic) {
-            form.tail.push(self.op("MFENCE")?);
-            (form.is_slow, form.note) = (true, "with a share of the fence that waits for it");
-            if let Some(access) = &mut form.access {
-                (access.cells, access.stores) = ((0..LINES).map(|line| line * 64).collect(), false);
-            }
-        }
         if let Some(access) = &mut form.access {
             // LLVM marks hints and masked stores as both loading and storing, to keep their order.
             access.stores &= !mnemonic.starts_with("prefetch") && !mnemonic.ends_with("ldmxcsr");
-            access.loads &= !(access.stores && mnemonic.starts_with('v'));
+            access.loads &=
+                !(access.stores && (mnemonic.starts_with('v') || mnemonic.contains("movnt")));
         }
         if mnemonic.contains("gather") || mnemonic.contains("scatter") {
             let mask = form
@@ -146,6 +142,9 @@ impl X86 {
             _ if mnemonic.contains("xsave") || mnemonic.contains("xrstor") => set_state_area(form),
             _ => {}
         }
+        if POSTED.contains(&mnemonic) {
+            self.spread_over_lines(form, mnemonic)?;
+        }
         let has_effects = opcode.is(Flags::SIDE_EFFECTS)
             || opcode.x86()?.has(Attributes::LOCK)
             || mnemonic == "xchg"
@@ -166,6 +165,35 @@ impl X86 {
             form.note = "the kernel emulates it if the CPU has UMIP";
         }
 
+        Some(())
+    }
+
+    /// Gives each copy a cache line of its own, and waits for them all.
+    fn spread_over_lines(&self, form: &mut Form, mnemonic: &str) -> Option<()> {
+        form.tail.push(self.op("MFENCE")?);
+        (form.is_slow, form.note) = (true, "with a share of the fence that waits for it");
+        form.fewest_copies = LINES as usize;
+        let (pointer, start) = match mnemonic {
+            "clzero" => (RAX, DATA),
+            "movdir64b" => (RDI, DESTINATION),
+            _ => {
+                let access = form.access.as_mut()?;
+                (access.cells, access.stores) = ((0..LINES).map(|line| line * 64).collect(), false);
+                return Some(());
+            }
+        };
+        form.slots[0].choices = 1 << pointer;
+        form.access
+            .iter_mut()
+            .for_each(|source| source.cells = vec![0]);
+        let (whole, low) = (self.gpr(pointer, 8), self.gpr(pointer, 4));
+        form.advance = Some(
+            self.op("LEA64r")?
+                .with(whole)
+                .with_all(Address::new(whole, 64)),
+        );
+        form.tail
+            .push(self.op("MOV32ri")?.with(low).with(start as i64));
         Some(())
     }
 

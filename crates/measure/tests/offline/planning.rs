@@ -1,10 +1,11 @@
 //! The snippets of every opcode, for CPUs that need not be the host.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use exegete_isa::{Arch, Flags, Isa, Opcode, Reg};
-use exegete_measure::Planner;
+use exegete_isa::{Arch, Flags, Inst, Isa, Opcode, Reg, Syntax};
 use exegete_measure::plan::{Experiment, Goal, Plan, Value};
+use exegete_measure::{Planner, named_operands};
+use exegete_results::yaml::Instruction;
 use exegete_results::{PathKind, Status};
 
 fn planner(cpu: &str) -> Planner {
@@ -216,7 +217,7 @@ fn divide_is_set_up_with_a_quotient_that_fits() {
 fn a_gather_gets_its_mask_back_after_every_copy() {
     let isa = Isa::x86_64();
     for experiment in plan("skylake-avx512", "VPGATHERDDZrm").experiments {
-        let writes_mask = |inst: &&exegete_isa::Inst| {
+        let writes_mask = |inst: &&Inst| {
             inst.reg(0)
                 .is_some_and(|reg| isa.register(reg).name().starts_with('K'))
         };
@@ -229,6 +230,46 @@ fn a_gather_gets_its_mask_back_after_every_copy() {
             experiment.snippet.copies
         );
     }
+}
+
+#[test]
+fn copies_that_go_out_to_memory_never_wait_for_one_cache_line() {
+    let isa = Isa::x86_64();
+    for opcode in ["CLZERO64r", "MOVDIR64B64", "MOVDIRI64", "CLWB"] {
+        let snippet = &plan("znver5", opcode).experiments[0].snippet;
+        let is_step = |inst: &&Inst| isa.text(inst, Syntax::Att).starts_with("leaq 64(");
+        let steps = snippet.instructions().filter(is_step).count();
+        let distinct: HashSet<&Inst> = snippet.instructions().collect();
+        assert_eq!((snippet.copies, snippet.units), (512, 1), "{opcode}");
+        assert_eq!(steps.max(distinct.len()), 512, "{opcode}");
+    }
+}
+
+#[test]
+fn a_vector_benchmark_names_the_pseudo_instruction_with_its_groups_and_width() {
+    let planner = planner("sifive-p670");
+    let isa = planner.isa();
+    let first = |opcode| {
+        let configuration = planner.configurations(opcode, false, 1).unwrap().remove(0);
+        planner.listing(opcode, &configuration.plan.experiments[0].snippet)[0]
+    };
+    let named = |name| {
+        let operands = named_operands(&first(isa.opcode_named(name).unwrap()), isa);
+        let opcode = String::new();
+        Instruction { opcode, operands }.to_string()
+    };
+    assert_eq!(
+        named("PseudoVADD_VV_M2"),
+        " V6M2 V6M2 V2M2 V4M2 i_0x-1 i_0x5 i_0x3"
+    );
+    assert_eq!(
+        named("PseudoVFMACC_VFPR64_M4_E64_MASK"),
+        " V8M4 V8M4 F0_D V4M4 V0 i_0x7 i_0x-1 i_0x6 i_0x3"
+    );
+    let is_misnamed =
+        |&(opcode, _): &(Opcode<'static>, Plan)| first(opcode).opcode() != opcode.id();
+    let misnamed = plans(&planner).filter(is_misnamed);
+    assert_none(misnamed.map(|(opcode, _)| opcode.to_string()).collect());
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use exegete_isa::{Flags, Inst, Isa, Opcode};
 use exegete_measure::{Planner, Request, Session};
-use exegete_results::{PathKind, Row, Status};
+use exegete_results::{Host, PathKind, Row, Status};
 use exegete_sandbox::Executor;
 
 use crate::dataflow::{Core, Cost};
@@ -208,6 +208,23 @@ fn a_neighbour_that_never_leaves_makes_throughput_noisy_and_not_wrong() {
             (Status::Noisy, "throughput would not settle")
         );
         assert_near(row.latency().unwrap().value, 1.0);
+    }
+}
+
+#[test]
+fn under_an_emulator_no_figure_is_ok() {
+    let (planner, emulated) = (planner("haswell"), true);
+    let session = Session::new(&planner, vec![Box::new(machine())]).unwrap();
+    let mut session = session.on(&Host {
+        emulated,
+        ..Host::default()
+    });
+    // Each further call adds a visit, and those agree.
+    for _ in 0..8 {
+        let rows = session
+            .measure(&opcodes(&["IMUL64rr"]), &Request::default())
+            .unwrap();
+        assert_eq!(rows[0].as_ref().unwrap().status, Status::Noisy);
     }
 }
 

@@ -86,6 +86,8 @@ pub mod remark {
     pub const PER_COPY: &str = "value is for one copy of the first opcode";
     pub const UPPER_BOUND: &str = "value includes helpers";
     pub const NOISY: &str = "value would not settle";
+    /// The figures say nothing of any CPU.
+    pub const EMULATED: &str = "under an emulator";
     /// The snippet is a user's own code, and stands for no opcode.
     pub const OWN_CODE: &str = "from a snippet file";
     /// Followed by port uses such as `1*p01+2*p4`.
@@ -105,10 +107,12 @@ impl Instruction {
             None => Some(Operand::Register(word.to_owned())),
         };
         let mut words = text.split_ascii_whitespace();
-        Some(Self {
-            opcode: words.next()?.to_owned(),
-            operands: words.map(operand).collect::<Option<_>>()?,
-        })
+        let opcode = words.next()?.to_owned();
+        let mut operands = Vec::with_capacity(words.clone().count());
+        for word in words {
+            operands.push(operand(word)?);
+        }
+        Some(Self { opcode, operands })
     }
 }
 

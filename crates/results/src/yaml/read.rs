@@ -24,7 +24,11 @@ pub fn read(text: &str) -> Result<Vec<Benchmark>, ReadError> {
         .map(|(lines_before, text)| Reader::new(text, lines_before).benchmarks())
         .collect();
     let pieces = pieces.into_iter().collect::<Result<Vec<_>, _>>()?;
-    Ok(pieces.into_iter().flatten().collect())
+    let mut benchmarks = Vec::with_capacity(pieces.iter().map(Vec::len).sum());
+    pieces
+        .into_iter()
+        .for_each(|piece| benchmarks.extend(piece));
+    Ok(benchmarks)
 }
 
 /// Runs of whole documents, each with the number of lines before it. In YAML, a line of three
@@ -184,6 +188,7 @@ impl<'a> Reader<'a> {
         } else if !self.is_null() {
             return Err(self.expected("a list"));
         }
+        items.shrink_to_fit();
         Ok(items)
     }
 

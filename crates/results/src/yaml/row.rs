@@ -36,13 +36,21 @@ impl Benchmark {
         row
     }
 
+    pub fn remark(&mut self, text: &str) {
+        if !self.info.is_empty() {
+            self.info += remark::SEPARATOR;
+        }
+        self.info += text;
+    }
+
     /// Whether it measures a snippet file, and not an opcode. LLVM always has an `info` for an
     /// opcode, but tests and scripts leave it out, so several opcodes are needed as well.
     pub fn is_own_code(&self) -> bool {
         self.remarks(remark::OWN_CODE) || self.info.is_empty() && self.has_helpers()
     }
 
-    fn remarks(&self, remark: &str) -> bool {
+    /// Whether its `info` has one of exegete's [`remark`]s.
+    pub fn remarks(&self, remark: &str) -> bool {
         self.info
             .split(remark::SEPARATOR)
             .any(|part| part == remark)

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use exegete_isa::{Isa, Opcode};
-use exegete_results::{Row, Status};
+use exegete_results::{Row, Status, yaml};
 use exegete_sandbox::{Batch, Cause, Executor, Fault, Job, Program};
 
 use crate::llvm::Llvm;
@@ -60,17 +60,10 @@ pub fn run(llvm: &Llvm, full: bool) -> Result<()> {
 
     let is_measured =
         |row: &&Row| row.status == Status::Ok || (row.status == Status::Noisy && !full);
-    let cannot_run = [
-        "pseudo",
-        "not valid",
-        "privileged",
-        "a prefix",
-        "always traps",
-    ];
-    let can_run = |row: &&Row| {
-        row.status != Status::Unsupported
-            && !(row.status == Status::Skipped
-                && cannot_run.iter().any(|reason| row.note.contains(reason)))
+    let can_run = |row: &&Row| match row.status {
+        Status::Unsupported => false,
+        Status::Skipped => !sweep::cannot_run(&row.note),
+        _ => true,
     };
     let measured: Vec<&Row> = rows.iter().filter(is_measured).collect();
     println!("{} rows; {} noisy", rows.len(), with(Status::Noisy).count());
@@ -198,19 +191,12 @@ fn run_by_peer<'a>(llvm: &Llvm, rows: &[&'a Row]) -> Result<Vec<&'a Row>> {
         "--opcode-name",
         &names.join(","),
     ]);
-    let yaml = process::text(&mut command)?;
-    let ran = yaml
-        .split("\n---")
-        .filter(|record| record.contains("error:           ''"));
+    let benchmarks = yaml::read(&process::text(&mut command)?)?;
+    let ran = benchmarks
+        .iter()
+        .filter(|benchmark| benchmark.error.is_empty());
     let opcodes: Vec<&str> = ran
-        .filter_map(|record| {
-            record
-                .split_once("- ")?
-                .1
-                .trim_start_matches(['-', '\''])
-                .split([' ', '\'', '\n'])
-                .next()
-        })
+        .filter_map(|benchmark| Some(benchmark.instructions.first()?.opcode.as_str()))
         .collect();
     Ok(rows
         .iter()

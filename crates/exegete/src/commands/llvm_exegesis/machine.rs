@@ -10,7 +10,7 @@ use exegete_measure::{Planner, Session};
 
 use super::Options;
 use crate::commands::measure::Phase;
-use crate::commands::measure::sweep::Setup;
+use crate::commands::measure::sweep::{Setup, foreign};
 use crate::failure::{Usage, warn};
 use crate::output::Output;
 use crate::suggest;
@@ -64,12 +64,22 @@ fn normalized(triple: &str) -> String {
 impl Machine {
     pub fn new(options: &Options) -> Result<Self> {
         let runs_code = options.benchmark_phase == Phase::Measure;
+        let arch = arch(options)?;
+        let foreign_cpu = options
+            .mcpu
+            .clone()
+            .filter(|name| arch != ARCH && !["", "native"].contains(&name.as_str()));
+        if arch != ARCH && runs_code {
+            return Err(foreign(arch.name(), ARCH.name(), "--benchmark-phase").into());
+        } else if arch != ARCH && foreign_cpu.is_none() {
+            return Err(Usage(format!(
+                "this machine is not {arch}, so name a CPU with --mcpu"
+            ))
+            .into());
+        }
         let target = TargetOptions {
-            target: Some(arch(options)?),
-            cpu: options
-                .mcpu
-                .clone()
-                .filter(|_| arch(options).is_ok_and(|arch| arch != ARCH)),
+            target: Some(arch),
+            cpu: foreign_cpu,
             ..TargetOptions::default()
         };
         let mut setup = Setup::new(&target, runs_code)?;
@@ -201,8 +211,8 @@ fn prepare_to_run(setup: &mut Setup, options: &Options) -> Result<()> {
     match options.x86_lbr_sample_period {
         0 => {}
         _ if !counting.has_hardware() => bail!("cannot sample the last branches: {}", explain(0)),
-        _ if !setup.host.brand.contains("Intel") => {
-            bail!("cannot sample the last branches: only Intel's cores record their cycles")
+        _ if !setup.host.brand.contains("Intel") || setup.cores.kind == Some(host::EFFICIENCY) => {
+            bail!("cannot sample the last branches: that needs one of Intel's performance cores")
         }
         period => counting.sample_branches(period.into()),
     }

@@ -6,14 +6,13 @@ mod opcodes;
 mod records;
 mod snippet;
 
-use std::io::Write;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anyhow::Result;
-use exegete_isa::Arch;
-use exegete_measure::Watcher;
-use exegete_results::yaml::Mode;
+use exegete_measure::repeat::Protocol;
+use exegete_measure::{Planner, Watcher};
+use exegete_results::yaml::{Mode, remark};
 
 use self::flags::ModeName;
 pub use self::flags::Options;
@@ -23,7 +22,7 @@ use super::measure::Phase;
 use super::measure::object::Dump;
 use super::measure::progress::Progress;
 use crate::failure::{Usage, tell};
-use crate::output::Output;
+use crate::output::{Output, ensure_apart};
 use crate::stopwatch::Stopwatch;
 
 pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
@@ -47,15 +46,17 @@ pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
         }
     };
     options.check(mode)?;
-    let machine = Machine::new(&options)?;
-    let mut out = Output::open(file)?;
     let dump = options
         .dump_object_to_disk
         .as_ref()
         .filter(|_| options.benchmark_phase >= Phase::AssembleMeasuredCode);
+    let object = dump.filter(|name| !name.is_empty()).map(Path::new);
+    ensure_apart(file.into_iter().chain(object), options.snippets_file())?;
+    let machine = Machine::new(&options)?;
+    let mut out = Output::open(file)?;
     let mut job = Job {
         dump: dump
-            .map(|name| open_dump(name.as_ref(), machine.isa().arch()))
+            .map(|name| open_dump(name.as_ref(), &machine.setup.planner))
             .transpose()?,
         protocol: options.protocol(),
         options: &options,
@@ -74,11 +75,14 @@ pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
         if options.use_dummy_perf_counters {
             benchmark.measurements.clear();
         }
+        if machine.setup.host.emulated && !benchmark.measurements.is_empty() {
+            benchmark.remark(remark::EMULATED);
+        }
         benchmark.write(&mut out)?;
     }
-    out.flush()?;
+    out.commit()?;
     stopwatch.lap("write");
-    out.commit()
+    Ok(())
 }
 
 /// What is the same for every benchmark of a run.
@@ -86,21 +90,21 @@ struct Job<'a> {
     options: &'a Options,
     machine: &'a Machine,
     mode: Mode,
-    protocol: exegete_measure::repeat::Protocol,
+    protocol: Protocol,
     dump: Option<Dump>,
     meter: &'a Meter,
 }
 
 /// With no name, the object gets a new one among the temporary files.
-fn open_dump(path: &Path, arch: Arch) -> Result<Dump> {
+fn open_dump(path: &Path, planner: &Planner) -> Result<Dump> {
     if !path.as_os_str().is_empty() {
-        return Dump::open(path, arch);
+        return Dump::open(path, planner);
     }
     let file = tempfile::Builder::new()
         .prefix("snippet-")
         .suffix(".o")
         .tempfile()?;
-    Dump::open(&file.keep()?.1, arch)
+    Dump::open(&file.keep()?.1, planner)
 }
 
 /// Progress as lines, which a log can hold, if they are asked for; or else as a bar on a terminal.

@@ -4,8 +4,10 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 use exegete_isa::Opcode;
+use exegete_measure::lab::Trial;
 use exegete_measure::plan::Configuration;
-use exegete_measure::{Planner, Request};
+use exegete_measure::repeat::Shape;
+use exegete_measure::{Error, Planner, Request};
 use exegete_results::yaml::{Benchmark, Mode, remark};
 use rayon::prelude::*;
 
@@ -102,7 +104,11 @@ fn chosen(job: &Job) -> Result<Vec<Opcode<'static>>> {
 /// Says on standard error which opcodes get no benchmark, and why.
 fn subjects(job: &Job) -> Result<Vec<Subject>> {
     let options = job.options;
-    let load = || Descriptions::load(&TargetOptions::default());
+    let target = TargetOptions {
+        target: Some(job.machine.isa().arch()),
+        ..TargetOptions::default()
+    };
+    let load = || Descriptions::load(&target);
     let schedule = options
         .ignore_invalid_sched_class
         .then(load)
@@ -150,10 +156,7 @@ fn subjects(job: &Job) -> Result<Vec<Subject>> {
 }
 
 impl Entry<'_> {
-    fn trial(
-        &self,
-        shape: exegete_measure::repeat::Shape,
-    ) -> Result<exegete_measure::lab::Trial, exegete_measure::Error> {
+    fn trial(&self, shape: Shape) -> Result<Trial, Error> {
         self.planner.shaped(
             &self.configuration.plan.experiments[self.experiment].snippet,
             shape,
@@ -163,7 +166,7 @@ impl Entry<'_> {
     fn record(&self, job: &Job) -> Record {
         let experiment = &self.configuration.plan.experiments[self.experiment];
         let snippet = &experiment.snippet;
-        let code = snippet.listing(self.opcode);
+        let code = self.planner.listing(self.opcode, snippet);
         let assembles = job.options.benchmark_phase > Phase::PrepareSnippet;
         let excerpt = if assembles {
             self.planner.excerpt(snippet)
@@ -185,10 +188,10 @@ impl Entry<'_> {
             share: 1.0,
         };
         if copies < code.len() as f64 {
-            record.remark(remark::PER_COPY);
+            record.benchmark.remark(remark::PER_COPY);
         }
         if experiment.is_upper_bound {
-            record.remark(remark::UPPER_BOUND);
+            record.benchmark.remark(remark::UPPER_BOUND);
         }
         record
     }

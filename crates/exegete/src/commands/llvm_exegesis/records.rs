@@ -117,7 +117,7 @@ impl Job<'_> {
                 record.measure(&quantity.name, count, 0.0);
             }
             if !own.is_empty() {
-                record.remark(remark::COUNTED);
+                record.benchmark.remark(remark::COUNTED);
             }
             // llvm-exegesis gives the sum over all its runs of min_instructions instructions.
             let runs = if self.mode == Mode::Uops {
@@ -141,14 +141,6 @@ impl Job<'_> {
 }
 
 impl Record {
-    pub fn remark(&mut self, text: &str) {
-        let info = &mut self.benchmark.info;
-        if !info.is_empty() {
-            *info += remark::SEPARATOR;
-        }
-        *info += text;
-    }
-
     pub fn fail(&mut self, error: String) {
         self.benchmark.measurements.clear();
         self.benchmark.error = error;
@@ -162,13 +154,13 @@ impl Record {
         for &reading in &cycles.readings {
             self.measure(self.benchmark.mode.name(), reading, helpers);
         }
-        self.remark(if source == Source::Counted {
+        self.benchmark.remark(if source == Source::Counted {
             remark::COUNTED
         } else {
             remark::INFERRED
         });
         if cycles.state != State::Settled {
-            self.remark(remark::NOISY);
+            self.benchmark.remark(remark::NOISY);
         }
     }
 
@@ -179,18 +171,13 @@ impl Record {
             return self.fail(row.note.clone());
         };
         self.measure(UOPS, uops.value, 0.0);
-        self.remark(remark::INFERRED);
+        self.benchmark.remark(remark::INFERRED);
         if uops.noisy {
-            self.remark(remark::NOISY);
+            self.benchmark.remark(remark::NOISY);
         }
-        let ports: Vec<String> = row
-            .ports
-            .iter()
-            .flatten()
-            .map(ToString::to_string)
-            .collect();
+        let ports = row.port_text();
         if !ports.is_empty() {
-            self.remark(&format!("{}{}", remark::PORTS, ports.join("+")));
+            self.benchmark.remark(&format!("{}{ports}", remark::PORTS));
         }
     }
 

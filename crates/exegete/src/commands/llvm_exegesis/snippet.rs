@@ -118,7 +118,10 @@ fn record(job: &Job, block: &Block, staged: &Staged) -> Result<Record> {
         share: benchmark.instructions.len() as f64,
         benchmark,
     };
-    record.remark(remark::OWN_CODE);
-    staged.notes.iter().for_each(|note| record.remark(note));
+    record.benchmark.remark(remark::OWN_CODE);
+    staged
+        .notes
+        .iter()
+        .for_each(|note| record.benchmark.remark(note));
     Ok(record)
 }

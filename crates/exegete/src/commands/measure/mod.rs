@@ -4,6 +4,7 @@ mod listing;
 pub mod object;
 mod own_code;
 pub mod progress;
+mod resume;
 pub mod saving;
 pub mod source;
 pub mod sweep;
@@ -22,7 +23,7 @@ use self::saving::Destination;
 use self::source::SourceOptions;
 use self::sweep::Setup;
 use crate::failure::Usage;
-use crate::output::OutputOptions;
+use crate::output::{OutputOptions, ensure_apart};
 use crate::patterns;
 use crate::stopwatch::Stopwatch;
 use crate::target::TargetOptions;
@@ -101,6 +102,8 @@ pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
         )
         .into());
     }
+    let outputs = [&options.output.output, &options.dump_object_to_disk];
+    ensure_apart(outputs.into_iter().flatten(), &options.source.snippet)?;
     let mut setup = Setup::new(&options.target, runs_code)?;
     if options.no_counters {
         setup.counting = Counting::default();
@@ -130,14 +133,14 @@ pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
         None
     };
     if let Some(earlier) = &earlier {
-        request = sweep::resumed_request(earlier, request, options.what.is_empty())?;
+        request = resume::request(earlier, request, options.what.is_empty())?;
         if options.patterns.is_empty() {
-            opcodes = sweep::resumed_opcodes(earlier, isa);
+            opcodes = resume::opcodes(earlier, isa);
         }
     }
     if let Some(path) = &options.dump_object_to_disk {
         dump(
-            Dump::open(path, isa.arch())?,
+            Dump::open(path, &setup.planner)?,
             &setup.planner,
             &opcodes,
             &request,

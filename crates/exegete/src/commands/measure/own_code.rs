@@ -26,7 +26,7 @@ pub fn run(
     let dump = options
         .dump_object_to_disk
         .as_deref()
-        .map(|path| Dump::open(path, setup.planner.isa().arch()))
+        .map(|path| Dump::open(path, planner))
         .transpose()?;
     let block = source.assemble(&options.source.assembler, planner.isa(), syntax)?;
     let mut staging = Staging {

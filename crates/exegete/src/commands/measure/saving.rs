@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use anyhow::{Result, bail, ensure};
 use exegete_results::{Host, Results, Status};
 
-use crate::failure::warn;
+use crate::failure::{tell, warn};
 use crate::output::{Format, Output, OutputOptions};
 use crate::rows;
 
@@ -82,6 +82,12 @@ impl Destination {
             "cannot resume {}: it holds no timings",
             path.display()
         );
+        // After a kill, the file may be that of an older run.
+        let (done, left) = (earlier.rows.len(), earlier.pending.len());
+        tell(format_args!(
+            "Going on from {}, which has {done} opcodes and lacks {left}",
+            path.display()
+        ));
         self.resumed = Some(path).filter(|path| self.json.as_ref() != Some(path));
         self.replaces = self.replaces.filter(|_| self.resumed.is_some());
         Ok(Some(earlier))
@@ -95,20 +101,20 @@ impl Destination {
         }
         let needs_own_file =
             self.asked.is_none() || self.resumed.is_some() || (!is_finished && self.json.is_none());
+        let written = self.asked.map(|(mut out, format)| {
+            if self.paths {
+                rows::write_paths(results, format, &mut out)?;
+            } else {
+                rows::write(results, format, &mut out)?;
+            }
+            out.commit()
+        });
+        // This comes last, since `--resume` takes no file that is older than `-o`.
         let own_file = needs_own_file
             .then(|| save_own_file(results, self.resumed))
             .transpose()?;
-        match (self.asked, &own_file) {
-            (Some((mut out, format)), _) => {
-                if self.paths {
-                    rows::write_paths(results, format, &mut out)
-                } else {
-                    rows::write(results, format, &mut out)
-                }?;
-                out.commit()?;
-            }
-            (None, Some(path)) if is_finished => summarize(results, path)?,
-            (None, _) => {}
+        if let (None, Some(path), true) = (written.transpose()?, &own_file, is_finished) {
+            summarize(results, path)?;
         }
         if let Some(path) = self.json.or(own_file).filter(|_| !is_finished) {
             let (done, left) = (results.rows.len(), results.pending.len());

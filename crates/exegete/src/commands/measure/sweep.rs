@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use exegete_explain::{Probe, measure_probes};
-use exegete_isa::{Isa, Opcode};
+use exegete_isa::Opcode;
 use exegete_measure::counters::Counting;
 use exegete_measure::host::{self, Cores};
 use exegete_measure::{Planner, Request, Session};
@@ -16,7 +16,7 @@ use exegete_sandbox::{Executor, Sandbox};
 use rayon::prelude::*;
 
 use super::progress::Progress;
-use crate::failure::Usage;
+use crate::failure::{Usage, warn};
 use crate::target::TargetOptions;
 
 /// The hidden command that runs a worker.
@@ -53,12 +53,7 @@ impl Setup {
             } else {
                 (cpu.map_or("", |cpu| cpu.name()), &host.cpu)
             };
-            let help = "--phase prepare-snippet, prepare-and-assemble-snippet or assemble-measured-code works for any CPU";
-            return Err(Usage(format!(
-                "cannot measure {other} on this machine, which is {own}
-  help: {help}"
-            ))
-            .into());
+            return Err(foreign(other, own, "--phase").into());
         }
         if is_foreign && cpu.is_none() {
             return Err(Usage(format!(
@@ -79,6 +74,9 @@ impl Setup {
                 features,
                 ..Host::default()
             };
+        }
+        if runs_code && host.emulated {
+            warn("an emulator runs this, so the figures say nothing of any CPU");
         }
         let planner = Planner::named(isa, &host.features)?;
         Ok(Self {
@@ -214,6 +212,14 @@ impl Setup {
     }
 }
 
+/// The refusal to measure `other` on `own`. `flag` chooses the phase.
+pub fn foreign(other: &str, own: &str, flag: &str) -> Usage {
+    let phases = "prepare-snippet, prepare-and-assemble-snippet or assemble-measured-code";
+    Usage(format!(
+        "cannot measure {other} on this machine, which is {own}\n  help: {flag} {phases} works for any CPU"
+    ))
+}
+
 /// This program, under the emulator that `EXEGETE_EMULATOR` names, or else that the kernel starts.
 fn emulated_self() -> Result<Command> {
     let program = std::env::current_exe()?;
@@ -231,7 +237,7 @@ pub fn jobs_for(opcodes: usize, most: Option<NonZeroUsize>) -> usize {
         .min(1 + opcodes / OPCODES_A_JOB)
 }
 
-fn figure_names(request: &Request) -> Vec<String> {
+pub(super) fn figure_names(request: &Request) -> Vec<String> {
     let all = [
         ("latency", request.latency),
         ("throughput", request.throughput),
@@ -242,38 +248,4 @@ fn figure_names(request: &Request) -> Vec<String> {
         .filter(|&(_, wanted)| wanted)
         .map(|(name, _)| name.to_owned())
         .collect()
-}
-
-/// The request that `earlier` was made with, which `given` must equal unless it is the default.
-pub(super) fn resumed_request(
-    earlier: &Results,
-    given: Request,
-    is_default: bool,
-) -> Result<Request> {
-    let what = &earlier.method.what;
-    let [latency, throughput, uops, ports] = ["latency", "throughput", "uops", "ports"]
-        .map(|name| what.iter().any(|figure| figure == name));
-    if !is_default && figure_names(&given) != *what {
-        return Err(Usage(format!("the run to resume has --what {}", what.join(","))).into());
-    }
-    Ok(Request {
-        latency,
-        throughput,
-        uops,
-        ports,
-        ..given
-    })
-}
-
-/// The opcodes that `earlier` set out to measure, in LLVM's order.
-pub(super) fn resumed_opcodes(earlier: &Results, isa: &'static Isa) -> Vec<Opcode<'static>> {
-    let names = earlier
-        .rows
-        .iter()
-        .map(|row| &row.opcode)
-        .chain(&earlier.pending);
-    let mut opcodes: Vec<Opcode> = names.filter_map(|name| isa.opcode_named(name)).collect();
-    opcodes.sort_by_key(|opcode| opcode.id());
-    opcodes.dedup();
-    opcodes
 }

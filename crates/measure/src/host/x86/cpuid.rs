@@ -1,6 +1,6 @@
 //! What CPUID says, with features under LLVM's names.
 
-use raw_cpuid::{CpuId, cpuid};
+use raw_cpuid::{CpuId, Hypervisor, cpuid};
 
 use crate::host::{EFFICIENCY, PERFORMANCE};
 
@@ -107,6 +107,12 @@ pub fn features() -> Vec<&'static str> {
     features.sort_unstable();
     features.dedup();
     features
+}
+
+/// qemu names itself as the hypervisor only where it translates the code.
+pub fn is_emulated() -> bool {
+    let hypervisor = CpuId::new().get_hypervisor_info();
+    hypervisor.is_some_and(|hypervisor| hypervisor.identify() == Hypervisor::QEMU)
 }
 
 pub fn is_hybrid() -> bool {

@@ -17,5 +17,6 @@ pub fn identify() -> Identity {
         ),
         features: features.into_iter().map(str::to_owned).collect(),
         virtual_machine: signature.virtual_machine,
+        is_emulated: cpuid::is_emulated(),
     }
 }

@@ -6,8 +6,8 @@ use exegete_isa::{Inst, Opcode};
 use exegete_sandbox::layout::HARNESS;
 
 use super::harness::STACK_POINTER;
-use super::{Dialect, Risc, names, op};
-use crate::plan::{Definition, Draft, File, Form, Link, Refusal, Slot, Value, View};
+use super::{Dialect, Risc, op};
+use crate::plan::{Definition, Draft, File, Form, Link, Refusal, Slot, Value, View, split_name};
 
 /// Holds the address of the harness's page, and values on their way to a vector.
 const PAGE: &str = "X26";
@@ -38,7 +38,7 @@ impl Dialect for AArch64 {
             "NZCV" => return Some(View::new(File::Flags, 0, 4)),
             "FP" => ("X", 29, ""),
             "LR" => ("X", 30, ""),
-            _ => names::split(name)?,
+            _ => split_name(name)?,
         };
         let (file, bytes) = match prefix {
             "W" => (File::Integer, 4),

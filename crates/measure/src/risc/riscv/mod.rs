@@ -1,5 +1,6 @@
 //! 64-bit RISC-V: its registers, helpers and loop.
 
+mod pseudo;
 mod special;
 mod vector;
 
@@ -7,8 +8,8 @@ use exegete_isa::{Inst, Opcode};
 use exegete_sandbox::layout::HARNESS;
 
 use super::harness::STACK_POINTER;
-use super::{Dialect, Risc, names, op};
-use crate::plan::{Definition, Draft, File, Form, Link, Refusal, Slot, Value, View};
+use super::{Dialect, Risc, op};
+use crate::plan::{Definition, Draft, File, Form, Link, Refusal, Slot, Value, View, split_name};
 
 const ZERO: &str = "X0";
 const RETURN_ADDRESS: &str = "X1";
@@ -23,11 +24,13 @@ const COUNTER: &str = "X31";
 const VECTOR: u8 = 16;
 const GROUP: u8 = 32;
 
+const DYNAMIC_ROUNDING: i64 = 7;
+
 pub struct RiscV;
 
 impl Dialect for RiscV {
     fn view_named(&self, name: &str) -> Option<View> {
-        let (prefix, number, suffix) = names::split(name)?;
+        let (prefix, number, suffix) = split_name(name)?;
         let (file, bytes) = match (prefix, suffix) {
             ("X", _) if number == 0 => return None,
             ("X", "") => (File::Integer, 8),
@@ -84,6 +87,16 @@ impl Dialect for RiscV {
         opcode: Opcode<'static>,
     ) -> Option<(Inst, Vec<Inst>, &'static str)> {
         special::sequence(risc, opcode)
+    }
+
+    fn as_pseudo(
+        &self,
+        risc: &Risc,
+        opcode: Opcode,
+        inst: &Inst,
+        prologue: &[Inst],
+    ) -> Option<Inst> {
+        pseudo::restore(risc.isa, opcode, inst, prologue.last()?.imm(2)?)
     }
 
     fn link(

@@ -2,7 +2,7 @@
 
 use exegete_isa::{Flags, Inst, Opcode};
 
-use super::{RETURN_ADDRESS, ZERO};
+use super::{DYNAMIC_ROUNDING, RETURN_ADDRESS, ZERO};
 use crate::plan::{File, Form, Refusal, Value, encode, numbers};
 use crate::risc::branch::SUBJECT;
 use crate::risc::form::{LOADED, divisions};
@@ -10,7 +10,6 @@ use crate::risc::{Risc, op};
 
 /// The one register of control and status that every user may write: `fflags`.
 const EXCEPTION_FLAGS: i64 = 1;
-const DYNAMIC_ROUNDING: i64 = 7;
 const READS_AND_WRITES: i64 = 0b0011;
 
 pub fn refusal(opcode: Opcode) -> Option<&'static str> {

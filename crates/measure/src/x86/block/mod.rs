@@ -272,7 +272,7 @@ impl Stage for X86 {
         match fault.cause {
             Cause::Unmappable(_) | Cause::ClockLost => None,
             Cause::IllegalInstruction if fault.offset.is_some() => {
-                position(&|inst| self.lack(inst).is_some())
+                position(&|inst| !opcode(inst).runs_with(&self.features))
             }
             _ => position(&|inst| DANGEROUS.contains(&opcode(inst).mnemonic()))
                 .or_else(|| {
@@ -286,14 +286,6 @@ impl Stage for X86 {
                     })
                 }),
         }
-    }
-
-    fn lack(&self, inst: &Inst) -> Option<&'static str> {
-        let feature = self
-            .isa
-            .opcode(inst.opcode())
-            .missing_feature(&self.features)?;
-        Some(feature.name())
     }
 }
 

@@ -2,7 +2,7 @@
 //! under qemu. No timing is judged.
 
 mod cross_build;
-mod driver;
+mod objects;
 
 use std::collections::BTreeMap;
 
@@ -10,20 +10,24 @@ use anyhow::{Context, Result, ensure};
 use exegete_isa::{Arch, Isa, Opcode};
 use exegete_measure::Planner;
 use exegete_measure::plan::Plan;
-use exegete_results::Status;
+use exegete_results::{Status, yaml};
 use rayon::prelude::*;
 
 use crate::llvm::Llvm;
 use crate::process;
-use crate::sweep::report_share;
+use crate::sweep::{cannot_run, report_share};
 
 pub struct Target {
     arch: Arch,
     cpu: &'static str,
     /// qemu's model with the most features, and vectors of 128 bits as `cpu` has.
     model: &'static str,
+    /// The model that runs the command itself. Its features may need longer vectors.
+    host_model: &'static str,
     /// The features of `cpu` that Debian's qemu lacks, by the start of their name.
     unimplemented: &'static [&'static str],
+    /// An opcode, and the start of its assembly.
+    vector_add: (&'static str, &'static str),
 }
 
 const TARGETS: [Target; 2] = [
@@ -31,18 +35,19 @@ const TARGETS: [Target; 2] = [
         arch: Arch::AArch64,
         cpu: "neoverse-v2",
         model: "max,sve128=on,pauth-impdef=on",
+        host_model: "max,pauth-impdef=on",
         unimplemented: &[],
+        vector_add: ("ADD_ZZZ_S", "add\tz"),
     },
     Target {
         arch: Arch::RiscV64,
         cpu: "sifive-p670",
         model: "rv64,v=true,vlen=128,vext_spec=v1.0,Zfh=true",
+        host_model: "rv64",
         unimplemented: &["zvb", "zvk", "zicbo"],
+        vector_add: ("PseudoVADD_VV_M2", "vadd.vv\tv"),
     },
 ];
-
-/// Refusals of forms that user code cannot run at all.
-const CANNOT_RUN: [&str; 4] = ["pseudo", "not valid", "privileged", "always traps"];
 
 pub fn run(llvm: &Llvm, full: bool) -> Result<()> {
     let mut is_met = true;
@@ -78,7 +83,7 @@ pub fn run(llvm: &Llvm, full: bool) -> Result<()> {
         skipped.iter().for_each(|(reason, names)| {
             println!("  {:>5} skipped: {reason} ({}, ...)", names.len(), names[0])
         });
-        skipped.retain(|reason, _| !CANNOT_RUN.iter().any(|cannot| reason.contains(cannot)));
+        skipped.retain(|reason, _| !cannot_run(reason));
         let left_out: usize = skipped.values().map(Vec::len).sum();
         is_met &= report_share(
             "forms that user code can run, with snippets",
@@ -87,9 +92,12 @@ pub fn run(llvm: &Llvm, full: bool) -> Result<()> {
             95.0,
         );
         is_met &= covers_peer(llvm, target, &planner)?;
-        is_met &= driver::runs(target, &planner, &plans)?;
+        is_met &= objects::run(llvm, target, &plans)?;
+        // RISC-V's standard library is compiled too, which takes minutes.
+        if full || target.arch == Arch::AArch64 {
+            is_met &= cross_build::sweep(llvm, target, full)?;
+        }
     }
-    is_met &= cross_build::sweep(full)?;
     ensure!(is_met, "a target is missed");
     Ok(())
 }
@@ -102,19 +110,14 @@ fn covers_peer(llvm: &Llvm, target: &Target, planner: &Planner) -> Result<bool> 
         "--opcode-index=-1",
         "--benchmark-phase=prepare-snippet",
     ]);
-    let yaml =
-        process::text(command.args(["--mtriple", target.arch.name(), "--mcpu", target.cpu]))?;
-    let first_opcode = |record: &str| {
-        planner.isa().opcode_named(
-            record
-                .split_once("\n    - ")?
-                .1
-                .trim_start_matches('\'')
-                .split([' ', '\'', '\n'])
-                .next()?,
-        )
-    };
-    let mut theirs: Vec<Opcode> = yaml.split("---\n").filter_map(first_opcode).collect();
+    command.args(["--mtriple", target.arch.name(), "--mcpu", target.cpu]);
+    let benchmarks = yaml::read(&process::text(&mut command)?)?;
+    let firsts = benchmarks
+        .iter()
+        .filter_map(|benchmark| benchmark.instructions.first());
+    let mut theirs: Vec<Opcode> = firsts
+        .filter_map(|first| planner.isa().opcode_named(&first.opcode))
+        .collect();
     theirs.dedup();
     let total = theirs.len();
     // The peer also builds snippets of extensions that the CPU lacks, and of illegal groupings.

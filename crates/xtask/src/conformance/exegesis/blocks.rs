@@ -39,8 +39,7 @@ pub fn run() -> Result<()> {
     let blocks: Vec<Block> = all.iter().take(BLOCKS).map(pasted).collect::<Result<_>>()?;
     ensure!(blocks.len() == BLOCKS, "{HOST_LIBC} has too few blocks");
 
-    let mut session = Session::new(&planner, vec![Box::new(sandbox()?)])?
-        .expecting_width(host::least_width(&host));
+    let mut session = Session::new(&planner, vec![Box::new(sandbox()?)])?.on(&host);
     let mut fates: BTreeMap<&str, usize> = BTreeMap::new();
     let mut measured = 0;
     for block in session
