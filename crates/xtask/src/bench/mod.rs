@@ -16,6 +16,7 @@ type Suite = fn(&Llvm) -> anyhow::Result<()>;
 pub const SUITES: &[(&str, Suite)] = &[
     ("tablegen", tablegen::run),
     ("exegesis", exegesis::run),
+    ("sweep", exegesis::sweep),
     ("analysis", analysis::run),
     ("decoders", decoders::run),
     ("isa", isa::run),

@@ -1,58 +1,68 @@
-//! `exegete measure` beside llvm-exegesis, which without counters runs its snippets and measures nothing.
+//! Measuring beside llvm-exegesis, which without counters runs its snippets and measures nothing.
+
+mod commands;
+mod files;
+mod libraries;
+
+use std::path::Path;
 
 use anyhow::Result;
 
-use super::report_cost;
+use super::{report_alone, report_cost};
 use crate::llvm::Llvm;
 use crate::process::{self, Cost};
 use crate::workspace;
 
-pub fn run(llvm: &Llvm) -> Result<()> {
-    let folder = tempfile::tempdir()?;
-    // llvm-exegesis takes one run for each of its two modes.
-    let peer = |selection: &str, runs| -> Result<Cost> {
-        let [latency, throughput] = ["latency", "inverse_throughput"].map(|mode| {
-            let mut command = llvm.tool("llvm-exegesis");
-            process::cost(
-                command.args(["--use-dummy-perf-counters", "--mode", mode, selection]),
-                runs,
-            )
-        });
-        let (latency, throughput) = (latency?, throughput?);
+/// Runs both tools in a folder of their own.
+struct Tools<'a> {
+    llvm: &'a Llvm,
+    folder: &'a Path,
+}
+
+impl Tools<'_> {
+    fn ours(&self, arguments: &[&str], runs: usize) -> Result<Cost> {
+        let mut command = workspace::exegete()?;
+        process::cost(command.args(arguments).current_dir(self.folder), runs)
+    }
+
+    fn peer(&self, arguments: &[&str], runs: usize) -> Result<Cost> {
+        let mut command = self.llvm.tool("llvm-exegesis");
+        command.arg("--use-dummy-perf-counters").args(arguments);
+        process::cost(command.current_dir(self.folder), runs)
+    }
+
+    /// llvm-exegesis takes one run for each of the two figures.
+    fn peer_for_both(&self, selection: &str, runs: usize) -> Result<Cost> {
+        let latency = self.peer(&["--mode=latency", selection], runs)?;
+        let throughput = self.peer(&["--mode=inverse_throughput", selection], runs)?;
         Ok(Cost {
             seconds: latency.seconds + throughput.seconds,
             peak_megabytes: latency.peak_megabytes.max(throughput.peak_megabytes),
         })
-    };
-    let ours = |arguments: &[&str], runs| {
-        process::cost(
-            workspace::exegete()?
-                .arg("measure")
-                .args(arguments)
-                .current_dir(&folder),
-            runs,
-        )
-    };
-
-    for opcode in ["IMUL64rr", "VPERMT2BZrrk", "PSHUFBrr"] {
-        let theirs = peer(&format!("--opcode-name={opcode}"), 5)?;
-        report_cost(
-            &format!("measure {opcode}"),
-            ours(&[opcode], 5)?,
-            theirs,
-            2.0,
-        );
     }
-    report_cost(
-        "measure, every form",
-        ours(&[], 1)?,
-        peer("--opcode-index=-1", 1)?,
-        20.0,
+}
+
+/// Everything but whole sweeps.
+pub fn run(llvm: &Llvm) -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let folder = folder.path();
+    let tools = Tools { llvm, folder };
+    commands::run(&tools)?;
+    files::run(&tools)?;
+    libraries::run()
+}
+
+/// Whole sweeps, for which the peer takes minutes.
+pub fn sweep(llvm: &Llvm) -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let folder = folder.path();
+    let tools = Tools { llvm, folder };
+    let (ours, peer) = (
+        tools.ours(&["measure"], 1)?,
+        tools.peer_for_both("--opcode-index=-1", 1)?,
     );
-    let everything = ours(&["--what=latency,throughput,uops,ports"], 1)?;
-    println!(
-        "measure, with µops and ports: {:.1} s in {:.0} MB (target 300 s)",
-        everything.seconds, everything.peak_megabytes
-    );
+    report_cost("measure, every form", ours, peer, 20.0);
+    let everything = tools.ours(&["measure", "--what=latency,throughput,uops,ports"], 1)?;
+    report_alone("measure, with µops and ports (target 300 s)", everything);
     Ok(())
 }
