@@ -1,6 +1,8 @@
 //! A pack's table, written here and read by `exegete_model`, for a few RISC-V instructions.
 
 use exegete_decodergen::*;
+use exegete_model::bitfield::Sections;
+use exegete_model::container::{Container, ContainerWriter};
 use exegete_model::decode_table::{DecodeTable, Enabled, Key, Verdict};
 
 const KEYS: [Key; 2] = [
@@ -136,12 +138,26 @@ fn riscv() -> InstructionSet<'static> {
 
 fn pack(known_hooks: usize) -> Result<Vec<u8>, PackError> {
     let tables = ["DecoderTable16", "DecoderTableHint16", "DecoderTable32"];
+    let mut container = ContainerWriter::default();
     pack_table(
         &Decoder::new(&riscv()).unwrap(),
         &tables,
         &KEYS,
         &mut Codecs(known_hooks),
-    )
+        &mut sections(&mut container),
+    )?;
+    Ok(container.finish().unwrap())
+}
+
+fn sections<C>(container: C) -> Sections<C> {
+    Sections {
+        container,
+        address_bits: 64,
+    }
+}
+
+fn view(bytes: &[u8]) -> Result<DecodeTable<'_>, exegete_model::PackError> {
+    DecodeTable::new(sections(Container::parse(bytes)?))
 }
 
 fn decode(table: &DecodeTable, word: u64, enabled: &Enabled) -> Option<(u16, Vec<i64>)> {
@@ -160,7 +176,7 @@ fn decode(table: &DecodeTable, word: u64, enabled: &Enabled) -> Option<(u16, Vec
 #[test]
 fn words_from_the_manual_decode_and_encode() {
     let bytes = pack(3).unwrap();
-    let table = DecodeTable::new(&bytes).unwrap();
+    let table = view(&bytes).unwrap();
     let decode = |word| decode(&table, word, &Enabled::ALL);
     assert_eq!(
         decode(0xfeb5_0ee3),
@@ -198,7 +214,7 @@ fn words_from_the_manual_decode_and_encode() {
 #[test]
 fn predicates_follow_the_features() {
     let bytes = pack(3).unwrap();
-    let table = DecodeTable::new(&bytes).unwrap();
+    let table = view(&bytes).unwrap();
     let has_nop = |features: u16| {
         decode(
             &table,
@@ -216,9 +232,9 @@ fn predicates_follow_the_features() {
 }
 
 #[test]
-fn the_quick_path_agrees_with_the_hooks_and_leaves_them_only_refused_words() {
+fn the_quick_path_agrees_with_the_hooks_and_leaves_them_only_keys_with_refused_words() {
     let bytes = pack(3).unwrap();
-    let table = DecodeTable::new(&bytes).unwrap();
+    let table = view(&bytes).unwrap();
     let mut rng = fastrand::Rng::with_seed(1);
     for word in (0..1 << 16).map(|low| rng.u64(..) << 16 | low) {
         let mut values = [0; 6];
@@ -229,14 +245,13 @@ fn the_quick_path_agrees_with_the_hooks_and_leaves_them_only_refused_words() {
             short
         };
         let quick = table.quick(shortcut, word as u32, &Enabled::ALL, |index, value| {
-            values[index] = value.into()
+            values[usize::from(index)] = value.into()
         });
-        let quick = quick.map(|quick| (quick.opcode, values[..quick.count.into()].to_vec()));
-        assert_eq!(
-            quick,
-            decode(&table, word, &Enabled::ALL).filter(|(opcode, _)| *opcode != 4),
-            "{word:x}"
-        );
+        let quick = quick.map(|quick| (quick.opcode.get(), values[..quick.count.into()].to_vec()));
+        // Every key of the branch has words that name x31.
+        let is_left = |(opcode, _): &(u16, _)| matches!(opcode, 1 | 4);
+        let full = decode(&table, word, &Enabled::ALL);
+        assert_eq!(quick, full.filter(|found| !is_left(found)), "{word:x}");
     }
 }
 
@@ -251,5 +266,5 @@ fn hooks_without_a_codec_are_listed() {
 #[test]
 fn a_cut_table_is_refused() {
     let bytes = pack(3).unwrap();
-    assert!(DecodeTable::new(&bytes[..bytes.len() - 1]).is_none());
+    assert!(view(&bytes[..bytes.len() - 1]).is_err());
 }

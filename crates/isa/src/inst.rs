@@ -4,7 +4,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 
 use exegete_model::x86::decoding::spare;
-use exegete_model::{OpcodeId, Reg, Register};
+use exegete_model::{Head, NEAR_SLOTS, OpcodeId, Reg, Register};
 
 /// A flat operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -65,15 +65,10 @@ bitflags::bitflags! {
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Inst {
-    pub(crate) opcode: OpcodeId,
-    /// Bit `n` is set if operand `n` is a register.
-    pub(crate) registers: u16,
-    pub(crate) prefixes: Prefixes,
-    pub(crate) count: u8,
-    pub(crate) size: u8,
-    /// Decoders store fields that an opcode lacks in the slots past [`Inst::MAX_OPERANDS`],
-    /// which is faster than testing for them.
-    pub(crate) values: [i64; 16],
+    pub(crate) head: Head,
+    /// Decoders store fields that an opcode lacks in the slots past its operands, which is faster
+    /// than testing for them. The last slot is never an operand.
+    pub(crate) values: [i64; Self::MAX_OPERANDS + 1],
 }
 
 impl Inst {
@@ -83,18 +78,17 @@ impl Inst {
     /// An instruction with no operands yet.
     #[inline]
     pub fn new(opcode: impl Into<OpcodeId>) -> Self {
-        Self {
-            opcode: opcode.into(),
-            ..Self::default()
-        }
+        let mut inst = Self::default();
+        inst.head.opcode = opcode.into().0.into();
+        inst
     }
 
     /// Adds an operand. Any past [`Inst::MAX_OPERANDS`] are dropped, and encoding then fails.
     #[inline]
     pub fn push(&mut self, operand: impl Into<Operand>) {
-        if usize::from(self.count) < Self::MAX_OPERANDS {
-            self.count += 1;
-            self.set(usize::from(self.count - 1), operand);
+        if usize::from(self.head.count) < Self::MAX_OPERANDS {
+            self.head.count += 1;
+            self.set(usize::from(self.head.count - 1), operand);
         }
     }
 
@@ -116,8 +110,9 @@ impl Inst {
 
     /// Itself with these x86 prefixes.
     #[must_use]
-    pub fn with_prefixes(self, prefixes: Prefixes) -> Self {
-        Self { prefixes, ..self }
+    pub fn with_prefixes(mut self, prefixes: Prefixes) -> Self {
+        self.head.prefixes = prefixes.bits().into();
+        self
     }
 
     /// Replaces an operand. It panics if there is none at `index`, as indexing does.
@@ -127,38 +122,39 @@ impl Inst {
             Operand::Reg(reg) => (reg.0.into(), 1),
             Operand::Imm(value) => (value, 0),
         };
-        self.values[..self.count.into()][index] = value;
-        self.registers = self.registers & !(1 << index) | is_register << index;
+        self.values[..self.head.count.into()][index] = value;
+        let others = self.head.registers.get() & !(1 << index);
+        self.head.registers.set(others | is_register << index);
     }
 
     /// The number of its opcode.
     #[inline]
     pub fn opcode(&self) -> OpcodeId {
-        self.opcode
+        OpcodeId(self.head.opcode.get())
     }
 
     /// The bytes that it was decoded from; 0 if it was built.
     #[inline]
     pub fn size(&self) -> usize {
-        self.size.into()
+        self.head.size.into()
     }
 
     /// Its x86 prefixes.
     #[inline]
     pub fn prefixes(&self) -> Prefixes {
-        self.prefixes
+        Prefixes::from_bits_retain(self.head.prefixes.get())
     }
 
     /// Its flat operands.
     #[inline]
     pub fn operands(&self) -> impl ExactSizeIterator<Item = Operand> + DoubleEndedIterator + Clone {
-        (0..self.count.into()).map(|index| self.slot(index))
+        (0..self.head.count.into()).map(|index| self.slot(index))
     }
 
     /// The flat operand at `index`.
     #[inline]
     pub fn operand(&self, index: usize) -> Option<Operand> {
-        (index < self.count.into()).then(|| self.slot(index))
+        (index < self.head.count.into()).then(|| self.slot(index))
     }
 
     /// The flat operand at `index`, if it is a register or [`Reg::NONE`].
@@ -179,21 +175,38 @@ impl Inst {
         }
     }
 
+    #[inline(always)]
+    pub(crate) fn add_prefixes(&mut self, prefixes: Prefixes) {
+        self.head.prefixes |= prefixes.bits();
+    }
+
     /// Stores a number in a slot, and leaves it to the caller to say what it stands for.
     #[inline(always)]
     pub(crate) fn put(&mut self, slot: u8, value: i64) {
-        self.values[usize::from(slot % 16)] = value;
+        self.values[usize::from(slot).min(Self::MAX_OPERANDS)] = value;
     }
 
     /// The number in a slot, whatever it stands for.
-    #[inline]
-    pub(crate) fn value(&self, index: usize) -> i64 {
-        self.values[index % 16]
+    #[inline(always)]
+    pub(crate) fn value(&self, slot: usize) -> i64 {
+        self.values[slot.min(Self::MAX_OPERANDS)]
+    }
+
+    /// As [`Self::put`], for one of the near slots, which a mask is enough to bound.
+    #[inline(always)]
+    pub(crate) fn put_near(&mut self, slot: u8, value: i64) {
+        self.put(slot % NEAR_SLOTS, value);
+    }
+
+    /// As [`Self::value`], for one of the near slots.
+    #[inline(always)]
+    pub(crate) fn near(&self, slot: u8) -> i64 {
+        self.value((slot % NEAR_SLOTS).into())
     }
 
     #[inline]
     fn slot(&self, index: usize) -> Operand {
-        match self.registers >> (index % 16) & 1 {
+        match self.head.registers.get() >> (index % 16) & 1 {
             0 => Operand::Imm(self.value(index)),
             _ => Operand::Reg(Reg(self.value(index) as u16)),
         }
@@ -201,10 +214,10 @@ impl Inst {
 
     fn identity(&self) -> (OpcodeId, u16, Prefixes, &[i64]) {
         (
-            self.opcode,
-            self.registers,
-            self.prefixes,
-            &self.values[..self.count.into()],
+            self.opcode(),
+            self.head.registers.get(),
+            self.prefixes(),
+            &self.values[..self.head.count.into()],
         )
     }
 }
@@ -232,8 +245,8 @@ impl Hash for Inst {
 
 impl fmt::Debug for Inst {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Inst({}", self.opcode.0)?;
-        self.prefixes
+        write!(f, "Inst({}", self.opcode().0)?;
+        self.prefixes()
             .iter_names()
             .try_for_each(|(name, _)| write!(f, ", {name}"))?;
         self.operands()

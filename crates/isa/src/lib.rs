@@ -50,9 +50,11 @@
 mod aarch64;
 mod bitfield;
 mod decoder;
+mod digits;
 mod effects;
 mod error;
 mod inst;
+mod instructions;
 mod isa;
 mod riscv;
 mod style;
@@ -60,7 +62,7 @@ mod text;
 pub mod x86;
 
 pub use bitfield::Values;
-pub use decoder::{Decoded, Decoder, Instructions};
+pub use decoder::Decoder;
 pub use effects::{Effects, Flow, MemoryAccess};
 pub use error::{DecodeError, EncodeError};
 pub use exegete_model::bitfield::Role;
@@ -69,6 +71,7 @@ pub use exegete_model::{
     OperandKind, Pack, PackError, Reg, RegClass, Register,
 };
 pub use inst::{Inst, Operand, Prefixes};
+pub use instructions::{Decoded, Instructions};
 pub use isa::Isa;
 pub use style::{Style, Syntax};
 pub use text::Text;

@@ -5,6 +5,8 @@ use std::fmt;
 use exegete_model::container::Span;
 use exegete_model::schema::STRING_PADDING as BLOCK;
 
+use crate::digits::Digits;
+
 /// The text of one instruction. It holds 255 bytes, more than any instruction needs.
 ///
 /// Text is appended in blocks of a fixed size, of which only the start is kept: that takes no
@@ -105,7 +107,13 @@ impl Writer<'_> {
     /// Appends text of any length.
     #[inline]
     pub fn str(&mut self, text: &str) {
-        text.bytes().for_each(|byte| self.bytes(&[byte]));
+        self.slice(text.as_bytes());
+    }
+
+    /// Appends bytes of any number.
+    #[inline]
+    pub fn slice(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|&byte| self.bytes(&[byte]));
     }
 
     /// Appends a span of a pack's strings.
@@ -130,96 +138,18 @@ impl Writer<'_> {
     /// Appends a number, in decimal or as `0x1f`.
     #[inline(always)]
     pub fn unsigned(&mut self, value: u64, hex: bool) {
-        if hex {
-            self.hex(value)
-        } else {
-            self.decimal(value)
-        }
+        self.digits(Digits::new(value, hex));
     }
 
-    /// Appends a number as `0x1f`.
+    /// Appends a number that was converted beforehand.
     #[inline(always)]
-    pub fn hex(&mut self, value: u64) {
-        self.bytes(b"0x");
-        let (high, low) = ((value >> 32) as u32, value as u32);
-        if high == 0 {
-            self.hex_digits(low);
-        } else {
-            self.hex_digits(high);
-            self.bytes(&hex_characters(low));
+    pub fn digits(&mut self, digits: Digits) {
+        if digits.hex {
+            self.bytes(b"0x");
         }
+        self.block(&digits.lead, digits.lead_len);
+        digits.rest(|group| self.bytes(&group));
     }
-
-    /// Appends digits without their leading zeros. Their count does not wait for their conversion.
-    #[inline(always)]
-    fn hex_digits(&mut self, value: u32) {
-        let zeros = (value | 1).leading_zeros() / 4;
-        self.block(&hex_characters(value << (4 * zeros)), 8 - zeros as usize);
-    }
-
-    /// Appends a number in decimal.
-    #[inline(always)]
-    pub fn decimal(&mut self, value: u64) {
-        const GROUP: u64 = 100_000_000;
-        if value < GROUP {
-            return self.digits(decimal_digits(value));
-        }
-        let (top, middle) = (value / GROUP / GROUP, value / GROUP % GROUP);
-        if top == 0 {
-            self.digits(decimal_digits(middle));
-        } else {
-            self.digits(decimal_digits(top));
-            self.bytes(&decimal_digits(middle).to_le_bytes());
-        }
-        self.bytes(&decimal_digits(value % GROUP).to_le_bytes());
-    }
-
-    /// Appends eight digits, without their leading zeros.
-    #[inline(always)]
-    fn digits(&mut self, digits: u64) {
-        let zeros = ((digits ^ ZEROS) | 1 << 56).trailing_zeros() / 8;
-        self.block(&(digits >> (8 * zeros)).to_le_bytes(), 8 - zeros as usize);
-    }
-}
-
-const ZEROS: u64 = u64::from_le_bytes(*b"00000000");
-
-/// The two hexadecimal characters of each byte, the most significant in the lower half.
-static TWO_DIGITS: [u16; 256] = {
-    let (mut table, mut n, digits) = ([0; _], 0, b"0123456789abcdef");
-    while n < 256 {
-        table[n] = u16::from_le_bytes([digits[n / 16], digits[n % 16]]);
-        n += 1;
-    }
-    table
-};
-
-#[inline(always)]
-fn hex_characters(value: u32) -> [u8; 8] {
-    let pair = |byte: u8| u64::from(TWO_DIGITS[usize::from(byte)]);
-    value
-        .to_le_bytes()
-        .into_iter()
-        .fold(0, |text, byte| text << 16 | pair(byte))
-        .to_le_bytes()
-}
-
-/// The four characters of each number below 10,000, one in each byte, the most significant in the lowest.
-static FOUR_DIGITS: [u32; 10_000] = {
-    let (mut table, mut n) = ([0; _], 0);
-    while n < 10_000 {
-        table[n as usize] =
-            ZEROS as u32 | (n / 1000) | (n / 100 % 10) << 8 | (n / 10 % 10) << 16 | (n % 10) << 24;
-        n += 1;
-    }
-    table
-};
-
-/// The eight characters of a number below 10^8.
-#[inline(always)]
-fn decimal_digits(value: u64) -> u64 {
-    let four = |group: u32| u64::from(FOUR_DIGITS.get(group as usize).copied().unwrap_or(0));
-    four(value as u32 / 10_000) | four(value as u32 % 10_000) << 32
 }
 
 #[cfg(test)]

@@ -1,13 +1,17 @@
 //! The file format of every pack: named sections, each an array of little-endian rows.
 //!
-//! Rows have no alignment, so they are read in place wherever the bytes lie.
+//! Rows have no alignment, so they are read in place wherever the bytes lie. Sections start at
+//! multiples of a cache line, which only makes them quicker to read.
 
 use std::collections::HashMap;
 
 pub use zerocopy::little_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
-const MAGIC: [u8; 8] = *b"exegete1";
+use crate::reach::{self, Reach, ReachPool};
+
+const MAGIC: [u8; 8] = *b"exegete2";
+const CACHE_LINE: usize = 64;
 const NAME_BYTES: usize = 24;
 
 /// A type that a section can hold.
@@ -125,12 +129,28 @@ impl<'a> Container<'a> {
 
     /// The rows of the section with this name.
     pub fn section<T: Row>(&self, name: &str) -> Result<&'a [T], PackError> {
+        self.read(name, |rest, len| {
+            <[T]>::ref_from_bytes(rest.get(..len)?).ok()
+        })
+    }
+
+    /// The section with this name, which [`ContainerWriter::reach`] added.
+    pub fn reach<T: Row>(&self, name: &str) -> Result<Reach<'a, T>, PackError> {
+        self.read(name, |rest, _| rest.first_chunk().map(Reach::new))
+    }
+
+    /// What `view` makes of the bytes from the start of a section on, given the section's length.
+    fn read<T>(
+        &self,
+        name: &str,
+        view: impl FnOnce(&'a [u8], usize) -> Option<T>,
+    ) -> Result<T, PackError> {
         let wanted = padded(name)?;
         let entry = self.entries.iter().find(|entry| entry.name == wanted);
         entry
             .and_then(|entry| {
                 let rest = self.bytes.get(entry.offset.get() as usize..)?;
-                <[T]>::ref_from_bytes(rest.get(..entry.len.get() as usize)?).ok()
+                view(rest, entry.len.get() as usize)
             })
             .ok_or_else(|| PackError::Section(name.to_owned()))
     }
@@ -145,6 +165,8 @@ impl<'a> Container<'a> {
 /// Builds a [`Container`].
 #[derive(Debug, Default)]
 pub struct ContainerWriter {
+    /// They come first, so that their views run on into the others and not into padding.
+    reaches: Vec<(String, Vec<u8>)>,
     sections: Vec<(String, Vec<u8>)>,
 }
 
@@ -155,6 +177,11 @@ impl ContainerWriter {
             .push((name.to_owned(), rows.as_bytes().to_vec()));
     }
 
+    /// Adds a section that is read as a [`Reach`].
+    pub fn reach<T: Row>(&mut self, name: &str, rows: &ReachPool<T>) {
+        self.reaches.push((name.to_owned(), rows.bytes().to_vec()));
+    }
+
     /// The bytes of the pack.
     pub fn finish(self) -> Result<Vec<u8>, PackError> {
         let narrow = |n: usize| {
@@ -162,24 +189,32 @@ impl ContainerWriter {
                 .map(U32::new)
                 .map_err(|_| PackError::TooLarge)
         };
+        let count = self.reaches.len() + self.sections.len();
         let header = Header {
             magic: MAGIC,
-            sections: narrow(self.sections.len())?,
+            sections: narrow(count)?,
         };
-        let mut bytes = header.as_bytes().to_vec();
-        let mut offset = bytes.len() + self.sections.len() * size_of::<Entry>();
-        for (name, rows) in &self.sections {
+        let mut index = header.as_bytes().to_vec();
+        let mut bytes = vec![0; index.len() + count * size_of::<Entry>()];
+        let mut least = 0;
+        for (position, (name, rows)) in self.reaches.iter().chain(&self.sections).enumerate() {
+            bytes.resize(bytes.len().next_multiple_of(CACHE_LINE), 0);
+            if position < self.reaches.len() {
+                if rows.len() > reach::BYTES {
+                    return Err(PackError::TooLarge);
+                }
+                least = bytes.len() + reach::VIEW;
+            }
             let entry = Entry {
                 name: padded(name)?,
-                offset: narrow(offset)?,
+                offset: narrow(bytes.len())?,
                 len: narrow(rows.len())?,
             };
-            bytes.extend(entry.as_bytes());
-            offset += rows.len();
-        }
-        for (_, rows) in &self.sections {
+            index.extend(entry.as_bytes());
             bytes.extend(rows);
         }
+        bytes[..index.len()].copy_from_slice(&index);
+        bytes.resize(bytes.len().max(least), 0);
         Ok(bytes)
     }
 }

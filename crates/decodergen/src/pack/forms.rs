@@ -1,9 +1,9 @@
 //! Lays formulas out as the lanes and the sum of a form.
 
-use exegete_model::container::Pool;
 use exegete_model::decode_table::layout::{self, Form, LANES, Lane, QUICK_OPERANDS};
-use indexmap::IndexSet;
-use zerocopy::little_endian::I32;
+use exegete_model::reach::ReachPool;
+use rustc_hash::FxHashMap;
+use zerocopy::little_endian::{I32, U16};
 
 use super::formula::{Formula, Lookup, QuickOperands, Sum};
 
@@ -12,8 +12,10 @@ const SHORT_LOOKUP: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Forms {
-    pub lookups: Pool<I32>,
-    sums: IndexSet<Sum>,
+    pub lookups: ReachPool<I32>,
+    pub sums: ReachPool<layout::Sum>,
+    /// Spares tabulating a sum again.
+    placed: FxHashMap<Sum, U16>,
 }
 
 impl Forms {
@@ -43,72 +45,54 @@ impl Forms {
 
         let unused = Lookup {
             shift: 0,
-            values: vec![0],
+            values: vec![None],
         };
-        let mut guards = quick.guards.iter();
         let mut lookups = [&unused; LANES];
         for (index, lookup) in lookups.iter_mut().enumerate() {
             let operand = match index == sum_at {
                 true => operands.get(LANES),
                 false => operands.get(index),
             };
-            if let Some(formula) = operand.or_else(|| guards.next()) {
+            if let Some(formula) = operand {
                 *lookup = formula.lookup.as_ref()?;
             }
-        }
-        if guards.next().is_some() {
-            return None;
         }
 
         let mut lanes = [Lane::default(); LANES];
         for (lane, lookup) in lanes.iter_mut().zip(lookups) {
-            let values: Vec<I32> = lookup.values.iter().map(|&value| value.into()).collect();
-            let base = self.lookups.place(&values);
-            if base + values.len() > layout::LOOKUP_REACH {
-                return None;
-            }
+            let values: Vec<I32> = lookup
+                .values
+                .iter()
+                .map(|value| value.unwrap_or(0).into())
+                .collect();
             *lane = Lane {
-                base: (base as u16).into(),
+                base: self.lookups.place16(&values).ok()?,
                 mask: (values.len() as u16 - 1).into(),
                 shift: lookup.shift as u8,
             };
         }
-        let registers = operands.iter().rev();
         Some(Form {
             lanes,
-            refused_sum: if sum.refuses_zero {
-                sum.constant
-            } else {
-                i32::MIN
-            }
-            .into(),
-            sum: (self
-                .sums
-                .insert_full(Sum {
-                    refuses_zero: false,
-                    ..sum
-                })
-                .0 as u16)
-                .into(),
+            sum: self.sum(sum)?,
             sum_at: sum_at as u8,
-            count: operands.len() as u8,
-            registers: registers.fold(0, |bits, operand| bits << 1 | u8::from(operand.is_register)),
         })
     }
 
-    pub fn sums(&self) -> Vec<layout::Sum> {
-        let term = |sum: &Sum, position: usize, byte: usize| {
+    fn sum(&mut self, sum: Sum) -> Option<U16> {
+        if let Some(&index) = self.placed.get(&sum) {
+            return Some(index);
+        }
+        let term = |position: usize, byte: usize| {
             let weights = (0..8).filter(|bit| byte >> bit & 1 != 0);
             let start = if position == 0 { sum.constant } else { 0 };
             weights.fold(start, |total, bit| {
                 total.wrapping_add(sum.weights[8 * position + bit])
             })
         };
-        let table = |sum| {
-            std::array::from_fn(|position| {
-                std::array::from_fn(|byte| term(sum, position, byte).into())
-            })
-        };
-        self.sums.iter().map(table).collect()
+        let table =
+            std::array::from_fn(|position| std::array::from_fn(|byte| term(position, byte).into()));
+        let index = self.sums.place16(&[table]).ok()?;
+        self.placed.insert(sum, index);
+        Some(index)
     }
 }

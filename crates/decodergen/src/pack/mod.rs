@@ -4,11 +4,13 @@ mod forms;
 mod formula;
 mod shortcuts;
 
-use exegete_model::container::Pool;
+use exegete_model::Head;
+use exegete_model::bitfield::Sections;
+use exegete_model::container::{ContainerWriter, Pool};
 use exegete_model::decode_table::Key;
-use exegete_model::decode_table::layout::{self, Candidate, Entry, Header, Leaf, NONE, code};
-use zerocopy::IntoBytes;
-use zerocopy::little_endian::{U16, U32};
+use exegete_model::decode_table::layout::{self, Candidate, Entry, Leaf, NONE, code};
+use exegete_model::reach::ReachPool;
+use zerocopy::little_endian::U16;
 
 use crate::tree::{Node, Tree};
 use crate::{Decoder, Encoding, EncodingId, Hook, InstructionSet, Predicate};
@@ -56,7 +58,7 @@ fn index(value: usize, what: &'static str) -> Result<U16> {
     fitting.map(U16::new).ok_or(PackError::TooMany(what))
 }
 
-/// The bytes of a `DecodeTable`, with shortcuts for each of `keys`.
+/// Adds the sections of a `DecodeTable`, with shortcuts for each of `keys`.
 ///
 /// `tables` are C++ names, in the order in which the target tries them. Their widths may differ, so
 /// that one tree finds both the length and the opcode.
@@ -65,7 +67,8 @@ pub fn pack_table(
     tables: &[&str],
     keys: &[Key],
     target: &mut impl PackTarget,
-) -> Result<Vec<u8>> {
+    sections: &mut Sections<&mut ContainerWriter>,
+) -> Result<()> {
     let set = decoder.set;
     let (tree, namespaces) = merge(decoder, tables)?;
     let mut ids = tree.ranked.clone();
@@ -88,17 +91,23 @@ pub fn pack_table(
         entry: entry(rank),
         namespace: namespaces[rank],
     })?;
+    let entry_leaves = std::mem::take(&mut writer.entry_leaves);
     let ranked = tree.ranked.iter().enumerate().map(|(rank, &id)| Ranked {
         encoding: set.encoding(id),
-        leaf: writer.entry_leaves[usize::from(entry(rank).get())],
+        quick: entry_leaves[usize::from(entry(rank).get())].as_ref(),
         is_standard: tables[usize::from(namespaces[rank])]
             == format!("DecoderTable{}", set.encoding(id).width),
     });
     let mut shortcuts = Shortcuts::new(set, ranked.collect());
+    let mut firsts = Vec::new();
     for &key in keys {
-        writer.shortcuts.extend(shortcuts.of(key)?);
+        firsts.extend(shortcuts.of(key)?);
     }
-    (writer.leaves, writer.retries) = (shortcuts.leaves, shortcuts.retries);
+    let mut by_key = ReachPool::default();
+    by_key.place(&firsts);
+    sections.reach(layout::SHORTCUTS, &by_key);
+    sections.reach(layout::RETRIES, &shortcuts.retries);
+    sections.reach(layout::LEAVES, &shortcuts.leaves);
     if set.predicates.len() + shortcuts.predicates.len() >= layout::MAX_PREDICATES {
         return Err(PackError::TooMany("predicates"));
     }
@@ -106,7 +115,8 @@ pub fn pack_table(
         writer.predicate(predicate, target)?;
         writer.predicates.push(code::END.into());
     }
-    Ok(writer.finish())
+    writer.finish(sections);
+    Ok(())
 }
 
 /// One tree over several tables, and the table of each of its encodings.
@@ -124,12 +134,9 @@ fn merge(decoder: &Decoder, names: &[&str]) -> Result<(Tree, Vec<u8>)> {
 
 #[derive(Default)]
 struct Writer {
-    shortcuts: Vec<U16>,
-    retries: Pool<U16>,
     nodes: Vec<layout::Node>,
-    leaves: Pool<Leaf>,
     /// The leaf of each entry.
-    entry_leaves: Vec<Option<Leaf>>,
+    entry_leaves: Vec<Option<(Leaf, QuickOperands)>>,
     slots: Vec<U16>,
     candidates: Pool<Candidate>,
     entries: Vec<Entry>,
@@ -179,7 +186,6 @@ impl Writer {
         let operands: Vec<_> = operands.collect();
         let operands = (self.operands.place(&operands) as u32).into();
         let quick = target.quick_operands(set, encoding);
-        let form = quick.and_then(|quick| self.forms.add(&quick));
         let entry = Entry {
             value: encoding.value.0[0].into(),
             strict_mask: (encoding.mask | encoding.soft_mask).0[0].into(),
@@ -192,18 +198,31 @@ impl Writer {
             operand_count: index(encoding.operands.len(), "operands")?,
             hook,
         };
-        let mask = u32::try_from(entry.strict_mask.get()).ok();
-        self.entry_leaves
-            .push(form.zip(mask).map(|(form, mask)| Leaf {
-                value: (entry.value.get() as u32).into(),
-                mask: mask.into(),
-                form,
-                predicate: entry.predicate,
-                opcode: entry.opcode,
-                ..Leaf::default()
-            }));
+        let leaf = quick.and_then(|quick| Some((self.leaf(&entry, &quick)?, quick)));
+        self.entry_leaves.push(leaf);
         self.entries.push(entry);
         Ok(())
+    }
+
+    fn leaf(&mut self, entry: &Entry, quick: &QuickOperands) -> Option<Leaf> {
+        let kinds = quick.operands.iter().rev();
+        let registers = kinds.fold(0, |bits, operand| {
+            bits << 1 | u16::from(operand.is_register)
+        });
+        Some(Leaf {
+            value: (entry.value.get() as u32).into(),
+            mask: u32::try_from(entry.strict_mask.get()).ok()?.into(),
+            head: Head {
+                opcode: entry.opcode,
+                registers: registers.into(),
+                count: quick.operands.len() as u8,
+                size: entry.size,
+                ..Head::default()
+            },
+            form: self.forms.add(quick)?,
+            predicate: entry.predicate,
+            ..Leaf::default()
+        })
     }
 
     fn tree(&mut self, tree: &Tree, candidate: impl Fn(usize) -> Candidate) -> Result<()> {
@@ -262,29 +281,15 @@ impl Writer {
         Ok(())
     }
 
-    fn finish(self) -> Vec<u8> {
-        let mut bytes = vec![0; size_of::<Header>()];
-        fn put<T: IntoBytes + zerocopy::Immutable>(bytes: &mut Vec<u8>, items: &[T]) -> U32 {
-            bytes.extend(items.as_bytes());
-            (items.len() as u32).into()
-        }
-        let header = Header {
-            lookups: put(&mut bytes, self.forms.lookups.rows()),
-            shortcuts: put(&mut bytes, &self.shortcuts),
-            retries: put(&mut bytes, self.retries.rows()),
-            nodes: put(&mut bytes, &self.nodes),
-            leaves: put(&mut bytes, self.leaves.rows()),
-            slots: put(&mut bytes, &self.slots),
-            candidates: put(&mut bytes, self.candidates.rows()),
-            entries: put(&mut bytes, &self.entries),
-            operands: put(&mut bytes, self.operands.rows()),
-            pieces: put(&mut bytes, self.pieces.rows()),
-            predicates: put(&mut bytes, &self.predicates),
-            sums: put(&mut bytes, &self.forms.sums()),
-        };
-        let least = size_of::<Header>() + size_of::<[U32; layout::LOOKUP_REACH]>();
-        bytes.resize(bytes.len().max(least), 0);
-        bytes[..size_of::<Header>()].copy_from_slice(header.as_bytes());
-        bytes
+    fn finish(self, sections: &mut Sections<&mut ContainerWriter>) {
+        sections.reach(layout::LOOKUPS, &self.forms.lookups);
+        sections.reach(layout::SUMS, &self.forms.sums);
+        sections.section(layout::NODES, &self.nodes);
+        sections.section(layout::SLOTS, &self.slots);
+        sections.section(layout::CANDIDATES, self.candidates.rows());
+        sections.section(layout::ENTRIES, &self.entries);
+        sections.section(layout::OPERANDS, self.operands.rows());
+        sections.section(layout::PIECES, self.pieces.rows());
+        sections.section(layout::PREDICATES, &self.predicates);
     }
 }

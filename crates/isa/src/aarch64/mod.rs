@@ -9,7 +9,6 @@ use crate::bitfield::Family;
 
 pub(crate) const FAMILY: Family = Family {
     has_short_forms: false,
-    has_narrow_lines: false,
     length: |_| 4,
     usual_features,
     flow: |_, _| None,

@@ -2,22 +2,27 @@
 
 use exegete_model::bitfield::{self, Notation};
 
+use crate::bitfield::Figure;
 use crate::text::Writer;
 
-/// The value of a bitmask immediate, whether it prints as signed, and whether in hexadecimal.
+/// How the bitmask immediate with the encoding in `figure` prints.
 #[inline]
-pub fn bitmask(notation: Notation, encoded: i64, spare_bits: u32, hex: bool) -> (i64, bool, bool) {
-    let top = bitfield::bitmask(encoded as u64)
+pub fn bitmask(notation: Notation, figure: Figure, spare_bits: u32) -> Figure {
+    let top = bitfield::bitmask(figure.value as u64)
         .unwrap_or(0)
         .wrapping_shl(spare_bits);
     let (signed, unsigned) = (
         (top as i64).wrapping_shr(spare_bits),
         top.wrapping_shr(spare_bits),
     );
-    match notation {
-        Notation::SignedBitmask => (signed, true, hex),
-        Notation::VectorBitmask if !hex && i16::try_from(signed).is_ok() => (signed, true, false),
-        _ => (unsigned as i64, false, hex || unsigned > 0xffff),
+    let is_signed = match notation {
+        Notation::VectorBitmask => !figure.hex && i16::try_from(signed).is_ok(),
+        _ => notation == Notation::SignedBitmask,
+    };
+    Figure {
+        value: if is_signed { signed } else { unsigned as i64 },
+        is_signed,
+        hex: figure.hex || !is_signed && unsigned > 0xffff,
     }
 }
 
@@ -32,6 +37,6 @@ pub fn system_register(value: i64, out: &mut Writer<'_>) {
         ("_", 0, 7),
     ] {
         out.str(before);
-        out.decimal(value as u64 >> shift & mask);
+        out.unsigned(value as u64 >> shift & mask, false);
     }
 }

@@ -5,7 +5,7 @@ use exegete_model::bitfield::DISTINCT_FIELDS;
 use exegete_model::decode_table::{EncodingView, Verdict};
 
 use super::{Engine, Selection};
-use crate::{DecodeError, Inst, Prefixes, aarch64, riscv};
+use crate::{DecodeError, Inst, aarch64, riscv};
 
 impl Engine {
     #[inline(always)]
@@ -17,23 +17,20 @@ impl Engine {
     ) -> Result<usize, DecodeError> {
         if let Some(&first) = bytes.first_chunk::<4>() {
             let word = u32::from_le_bytes(first);
-            let put = |index: usize, value: i32| inst.put(index as u8, value.into());
+            let put = |slot, value: i32| inst.put_near(slot, value.into());
             let (shortcut, size) = match self.family.has_short_forms {
                 true => riscv::shortcut(word),
                 false => aarch64::shortcut(word),
             };
-            if let Some(quick) = self.table.quick(shortcut, word, &selection.quick, put) {
-                inst.opcode = OpcodeId(quick.opcode);
-                inst.registers = quick.registers.into();
-                inst.prefixes = Prefixes::empty();
-                inst.count = quick.count;
-                inst.size = size;
+            if let Some(head) = self.table.quick(shortcut, word, &selection.quick, put) {
+                inst.head = head;
                 return Ok(size.into());
             }
         }
         self.decode_fully(selection, bytes, inst)
     }
 
+    #[cold]
     #[inline(never)]
     fn decode_fully(
         &self,
@@ -74,7 +71,7 @@ impl Engine {
             return refusal(encoding.may_decline());
         }
         *inst = Inst::new(OpcodeId(encoding.opcode()));
-        inst.size = encoding.size() as u8;
+        inst.head.size = encoding.size() as u8;
         for field in encoding.operands() {
             let operand = self.codecs.of(field).and_then(|codec| {
                 codec

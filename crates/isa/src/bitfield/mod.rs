@@ -10,21 +10,20 @@ mod print;
 mod select;
 mod values;
 
-use exegete_model::bitfield::{ASSUMED, DECODE_TABLE, Sections};
+use exegete_model::bitfield::{ASSUMED, Sections};
 use exegete_model::container::U16;
 use exegete_model::decode_table::{DecodeTable, Enabled};
 use exegete_model::{FeatureId, FeatureSet, Opcode, Pack, PackError};
 
 use crate::{Flow, Inst};
 
+pub(crate) use print::Figure;
 pub use values::Values;
 
 /// What an architecture's folder states.
 pub(crate) struct Family {
     /// Whether it has RISC-V's two usual lengths. Otherwise it has AArch64's one.
     pub has_short_forms: bool,
-    /// Whether nearly all that programs use prints as narrow lines.
-    pub has_narrow_lines: bool,
     /// The length of whatever starts with these bytes, instruction or not.
     pub length: fn(&[u8]) -> usize,
     /// The features of a decoder for which none were chosen.
@@ -49,7 +48,7 @@ pub(crate) struct Engine {
     codecs: codec::Codecs,
     assumed: &'static [U16],
     selectors: select::Selectors,
-    lines: print::Lines,
+    formats: print::Formats,
     pub(crate) usual: Selection,
 }
 
@@ -63,8 +62,7 @@ impl Engine {
             container: pack.container(),
             address_bits,
         };
-        let damaged = || PackError::Section(DECODE_TABLE.to_owned());
-        let table = DecodeTable::new(container.section(DECODE_TABLE)?).ok_or_else(damaged)?;
+        let table = DecodeTable::new(container)?;
         let assumed = container.section(ASSUMED)?;
         Ok(Self {
             usual: Selection::new(&table, assumed, &(family.usual_features)(pack)),
@@ -74,7 +72,7 @@ impl Engine {
             codecs: codec::Codecs::new(container)?,
             assumed,
             selectors: select::Selectors::new(container)?,
-            lines: print::Lines::new(container, pack.strings())?,
+            formats: print::Formats::new(container)?,
         })
     }
 

@@ -3,67 +3,69 @@
 //! The usual lines print in straight code. A branch that depends on the instruction would be
 //! resolved late, after a chain of loads, and cost more than the work that it saves.
 
-use std::hint::select_unpredictable;
-
 use exegete_model::bitfield::{
-    self, Line, Lookup, NO_ROW, Name, Notation, Number, SHORT_TEXT, Sections,
+    self, Format, NO_ROW, Name, Notation, Number, Phrase, SHORT_TEXT, Sections,
 };
-use exegete_model::container::{Container, Span};
+use exegete_model::container::Container;
+use exegete_model::reach::Reach;
 use exegete_model::{Opcode, Pack, PackError};
 
 use super::select::entry;
 use super::{Engine, Selection};
+use crate::digits::Digits;
 use crate::text::Writer;
 use crate::{Inst, Style, Text, aarch64};
 
-pub(super) struct Lines {
-    rows: &'static [Line],
-    lookups: &'static [Lookup],
-    texts: &'static [Span],
-    numbers: &'static [Number],
+pub(super) struct Formats {
+    rows: Reach<'static, Format>,
+    phrases: Reach<'static, Phrase>,
+    letters: Reach<'static, u8>,
+    numbers: Reach<'static, Number>,
     names: &'static [Name],
-    strings: &'static [u8],
 }
 
-impl Lines {
-    pub fn new(
-        container: Sections<Container<'static>>,
-        strings: &'static [u8],
-    ) -> Result<Self, PackError> {
+impl Formats {
+    pub fn new(container: Sections<Container<'static>>) -> Result<Self, PackError> {
         Ok(Self {
-            rows: container.section(bitfield::LINES)?,
-            lookups: container.section(bitfield::LOOKUPS)?,
-            texts: container.section(bitfield::TEXTS)?,
-            numbers: container.section(bitfield::NUMBERS)?,
+            rows: container.reach(bitfield::FORMATS)?,
+            phrases: container.reach(bitfield::PHRASES)?,
+            letters: container.reach(bitfield::LETTERS)?,
+            numbers: container.reach(bitfield::NUMBERS)?,
             names: container.section(bitfield::NAMES)?,
-            strings,
         })
     }
 
-    /// The texts of a line, in order, and the number that precedes the last.
+    /// Writes what a format has before its number with `put`, and returns what it has after.
     #[inline(always)]
-    fn parts<const WIDE: bool>(
+    fn around(
         &self,
-        line: &Line,
+        format: &Format,
         inst: &Inst,
-        style: Style,
-    ) -> Option<([Span; 5], &Number)> {
-        let lookup = |index: usize| self.lookups.get(usize::from(line.lookups[index].get()));
-        let text = |entry: usize| self.texts.get(entry).copied();
-        let of_one = |index| text(entry::<false>(lookup(index)?, inst, style.hex));
-        let third = if WIDE { of_one(2)? } else { Span::default() };
-        let last = text(entry::<WIDE>(lookup(3)?, inst, style.hex))?;
-        let number = self.numbers.get(usize::from(line.number.get()))?;
-        Some(([line.head, of_one(0)?, of_one(1)?, third, last], number))
+        hex: bool,
+        mut put: impl FnMut(Phrase),
+    ) -> Phrase {
+        let [before @ .., last] = &format.lookups;
+        for lookup in before {
+            put(*self.phrases.at(entry::<false>(lookup, inst, hex)));
+        }
+        *self.phrases.at(entry::<true>(last, inst, hex))
     }
 
     #[inline(always)]
-    fn short(&self, text: Span) -> Option<([u8; SHORT_TEXT], usize)> {
-        let block = self.strings.get(text.start()..text.start() + SHORT_TEXT)?;
-        Some((*block.first_chunk()?, text.len()))
+    fn put_short(&self, phrase: Phrase, out: &mut Writer<'_>) {
+        let (block, len) = phrase.block::<SHORT_TEXT>(self.letters);
+        out.block(block, len);
     }
 
-    fn name(&self, number: &Number, value: i64, selection: &Selection) -> Option<Span> {
+    #[inline(always)]
+    fn put(&self, phrase: Phrase, out: &mut Writer<'_>) {
+        match phrase.block::<256>(self.letters) {
+            (_, ..=SHORT_TEXT) => self.put_short(phrase, out),
+            (block, len) => out.slice(&block[..len]),
+        }
+    }
+
+    fn name(&self, number: &Number, value: i64, selection: &Selection) -> Option<Phrase> {
         let names = self
             .names
             .get(number.names.get().into()..)?
@@ -76,18 +78,16 @@ impl Lines {
 }
 
 /// A number as it is to be written.
-struct Figure {
-    value: i64,
-    is_signed: bool,
-    hex: bool,
+pub(crate) struct Figure {
+    pub value: i64,
+    pub is_signed: bool,
+    pub hex: bool,
 }
 
 impl Figure {
     #[inline(always)]
-    fn plain(number: &Number, inst: &Inst, hex: bool) -> Self {
-        let scaled = inst
-            .value(number.operand.into())
-            .wrapping_mul(number.scale.get());
+    fn plain(number: &Number, operand: i64, hex: bool) -> Self {
+        let scaled = operand.wrapping_mul(number.scale.get());
         Self {
             value: scaled.wrapping_add(number.bias.get()),
             is_signed: true,
@@ -107,78 +107,43 @@ impl Engine {
         style: Style,
         text: &mut Text,
     ) {
-        let printed = match (style.hex, style.targets, self.family.has_narrow_lines) {
-            (false, false, false) => {
-                self.print_usual::<false, true>(selection, inst, address, text)
-            }
-            (false, false, true) => {
-                self.print_usual::<false, false>(selection, inst, address, text)
-            }
-            (true, true, false) => self.print_usual::<true, true>(selection, inst, address, text),
-            (true, true, true) => self.print_usual::<true, false>(selection, inst, address, text),
+        let printed = match (style.hex, style.targets) {
+            (false, false) => self.print_usual::<false>(selection, inst, address, text),
+            (true, true) => self.print_usual::<true>(selection, inst, address, text),
             _ => None,
         };
-        if printed.is_none()
-            && self
-                .print_any(selection, inst, address, style, text)
-                .is_none()
+        if printed
+            .or_else(|| self.print_any(selection, inst, address, style, text))
+            .is_none()
         {
             text.rewrite()
                 .str(pack.get_opcode(inst.opcode()).map_or("", Opcode::name));
         }
     }
 
-    /// Prints a usual line, in the default style or in that of a listing. Without `WIDE` it expects
-    /// a narrow one, and tests for what it would otherwise do regardless.
+    /// Prints a usual line, in the default style or in that of a listing.
     #[inline(never)]
-    fn print_usual<const LISTING: bool, const WIDE: bool>(
+    fn print_usual<const LISTING: bool>(
         &self,
         selection: &Selection,
         inst: &Inst,
         address: u64,
         text: &mut Text,
     ) -> Option<()> {
-        let style = Style {
-            hex: LISTING,
-            targets: LISTING,
-            ..Style::default()
-        };
-        let lines = &self.lines;
-        let line = self
-            .selectors
-            .line::<false, WIDE>(inst, selection, lines.rows)
-            .filter(|line| line.is_usual != 0)?;
-        if !WIDE && line.is_narrow == 0 {
-            return self.print_usual::<LISTING, true>(selection, inst, address, text);
-        }
-        let ([head, first, second, third, last], number) =
-            lines.parts::<WIDE>(line, inst, style)?;
-        let before = [
-            lines.short(head)?,
-            lines.short(first)?,
-            lines.short(second)?,
-        ];
-        let third = if WIDE {
-            Some(lines.short(third)?)
-        } else {
-            None
-        };
-        let (last, len) = lines.short(last)?;
+        let formats = &self.formats;
+        let variants = self.selectors.variants(inst)?;
+        let number = formats.numbers.at(variants.number.number);
+        let figure = Figure::plain(number, inst.near(variants.number.operand), LISTING);
+        let numeral = self.numeral(number, figure, LISTING.then_some(address));
+        let (line, format) = self.selectors.variant::<false>(variants, inst, selection)?;
+        let format = Some(formats.rows.at(format)).filter(|format| format.is_usual != 0)?;
         let out = &mut text.rewrite();
-        for (block, len) in before {
-            out.block(&block, len);
-        }
-        if let Some((block, len)) = third {
-            out.block(&block, len);
-        }
-        self.write(
-            number,
-            Figure::plain(number, inst, LISTING),
-            address,
-            style,
-            out,
-        );
-        out.block(&last, len);
+        formats.put_short(line.head, out);
+        let last = formats.around(format, inst, LISTING, |phrase| {
+            formats.put_short(phrase, out)
+        });
+        numeral.write_if(format.has_number != 0, out);
+        formats.put_short(last, out);
         Some(())
     }
 
@@ -191,84 +156,82 @@ impl Engine {
         style: Style,
         text: &mut Text,
     ) -> Option<()> {
-        let (lines, out) = (&self.lines, &mut text.rewrite());
-        let mut line = self
-            .selectors
-            .line::<true, true>(inst, selection, lines.rows)?;
-        loop {
-            let ([before @ .., last], number) = lines.parts::<true>(line, inst, style)?;
-            before
-                .into_iter()
-                .for_each(|text| out.span(lines.strings, text));
-            let mut figure =
-                Figure::plain(number, inst, number.is_hex[usize::from(style.hex)] != 0);
+        let (formats, out) = (&self.formats, &mut text.rewrite());
+        let variants = self.selectors.variants(inst)?;
+        let (line, mut next) = self.selectors.variant::<true>(variants, inst, selection)?;
+        let address = style.targets.then_some(address);
+        formats.put(line.head, out);
+        while next != NO_ROW.into() {
+            let format = formats.rows.at(next);
+            let last = formats.around(format, inst, style.hex, |phrase| formats.put(phrase, out));
+            let number = formats.numbers.at(format.number.number);
+            let mut figure = Figure::plain(
+                number,
+                inst.near(format.number.operand),
+                number.is_hex[usize::from(style.hex)] != 0,
+            );
             let spare = u32::from(number.spare_bits);
             match (
-                lines.name(number, figure.value, selection),
+                formats.name(number, figure.value, selection),
                 Notation::from_byte(number.notation),
             ) {
-                (Some(name), _) => out.span(lines.strings, name),
+                (Some(name), _) => formats.put(name, out),
                 (None, Notation::SystemRegister) => {
                     aarch64::print::system_register(figure.value, out)
                 }
-                (None, Notation::Plain) => {
-                    figure.value = figure.value.wrapping_shl(spare).wrapping_shr(spare);
-                    self.write(number, figure, address, style, out);
-                }
                 (None, notation) => {
-                    let (value, is_signed, hex) =
-                        aarch64::print::bitmask(notation, figure.value, spare, figure.hex);
-                    self.write(
-                        number,
-                        Figure {
-                            value,
-                            is_signed,
-                            hex,
-                        },
-                        address,
-                        style,
-                        out,
-                    );
+                    match notation {
+                        Notation::Plain => {
+                            figure.value = figure.value.wrapping_shl(spare).wrapping_shr(spare)
+                        }
+                        _ => figure = aarch64::print::bitmask(notation, figure, spare),
+                    }
+                    self.numeral(number, figure, address)
+                        .write_if(format.has_number != 0, out);
                 }
             }
-            out.span(lines.strings, last);
-            if line.next == NO_ROW {
-                return Some(());
-            }
-            line = lines.rows.get(usize::from(line.next.get()))?;
+            formats.put(last, out);
+            next = format.next.into();
         }
+        Some(())
     }
 
+    /// Converts a number. Given the instruction's `address`, it converts a distance to its target.
     #[inline(always)]
-    fn write(
-        &self,
-        number: &Number,
-        figure: Figure,
-        address: u64,
-        style: Style,
-        out: &mut Writer<'_>,
-    ) {
-        let Figure {
-            value,
-            is_signed,
-            hex,
-        } = figure;
-        let is_address = style.targets & (number.is_relative != 0);
-        let target = (address & number.page_mask.get() as u64).wrapping_add_signed(value)
-            & self.address_mask;
-        let magnitude = if is_signed {
-            value.unsigned_abs()
-        } else {
-            value as u64
-        };
+    fn numeral(&self, number: &Number, figure: Figure, address: Option<u64>) -> Numeral {
+        let page_mask = address.map_or(0, |_| i64::from(number.page_mask.get()));
+        let value = figure
+            .value
+            .wrapping_add(address.unwrap_or(0) as i64 & page_mask);
+        // Both are all ones or all zeros.
+        let not_target = !page_mask >> 63;
+        let sign = value >> 63 & not_target & -i64::from(figure.is_signed);
+        let magnitude = (value ^ sign).wrapping_sub(sign) as u64;
+        let is_marked = number.is_marked & not_target as u8;
+        Numeral {
+            marks: (u16::from_le_bytes(*b"#-") >> (8 * (!is_marked & 1))).to_le_bytes(),
+            marks_len: usize::from(is_marked) + (sign as usize & 1),
+            digits: Digits::new(
+                magnitude & (self.address_mask | not_target as u64),
+                figure.hex | (not_target == 0),
+            ),
+        }
+    }
+}
+
+/// The text of a number.
+struct Numeral {
+    marks: [u8; 2],
+    marks_len: usize,
+    digits: Digits,
+}
+
+impl Numeral {
+    #[inline(always)]
+    fn write_if(self, condition: bool, out: &mut Writer<'_>) {
         let start = out.position();
-        out.bytes_if(!is_address & (number.is_marked != 0), b"#");
-        out.bytes_if(!is_address & is_signed & (value < 0), b"-");
-        out.unsigned(
-            select_unpredictable(is_address, target, magnitude),
-            hex | is_address,
-        );
-        // A line with no number has one that is always 0.
-        out.rewind_if(number.scale == 0, start);
+        out.block(&self.marks, self.marks_len);
+        out.digits(self.digits);
+        out.rewind_if(!condition, start);
     }
 }

@@ -1,81 +1,96 @@
 //! Chooses between an instruction's aliases and its own form.
 
+use std::hint::select_unpredictable;
+
 use exegete_model::PackError;
-use exegete_model::bitfield::{self, Line, Lookup, Sections, Selector, Variants};
+use exegete_model::bitfield::{
+    self, Comparison, Format, Line, Lookup, Sections, Selector, Variants,
+};
 use exegete_model::container::{Container, U16};
+use exegete_model::reach::Reach;
 
 use super::Selection;
 use crate::Inst;
 
 pub(super) struct Selectors {
+    first_opcode: usize,
     variants: &'static [Variants],
-    rows: &'static [Selector],
+    rows: Reach<'static, Selector>,
     tests: &'static [Lookup],
-    masks: &'static [U16],
+    masks: Reach<'static, U16>,
+    lines: Reach<'static, Line>,
 }
 
 /// The index of the entry that `lookup` has for `inst`, in the table for a style. `PAIRS` says
 /// whether it may have a second operand.
 #[inline(always)]
 pub(super) fn entry<const PAIRS: bool>(lookup: &Lookup, inst: &Inst, hex: bool) -> usize {
-    let value = |operand: u8| inst.value(operand.into()) as i32;
+    let value = |operand: u8| inst.near(operand) as i32;
     let mut key = value(lookup.first).wrapping_sub(lookup.lowest.get());
     if PAIRS {
         key = key.wrapping_add(value(lookup.second).wrapping_mul(lookup.factor.into()));
     }
-    (key as u32)
-        .min(lookup.last.get())
-        .wrapping_add(lookup.starts[usize::from(hex)].get().into()) as usize
+    let within = (key as u32).min(lookup.last.get().into());
+    usize::from(lookup.starts[usize::from(hex)]) + within as usize
 }
 
 impl Selectors {
     pub fn new(container: Sections<Container<'static>>) -> Result<Self, PackError> {
         Ok(Self {
+            first_opcode: container
+                .single::<U16>(bitfield::FIRST_OPCODE)?
+                .get()
+                .into(),
             variants: container.section(bitfield::VARIANTS)?,
-            rows: container.section(bitfield::SELECTORS)?,
+            rows: container.reach(bitfield::SELECTORS)?,
             tests: container.section(bitfield::TESTS)?,
-            masks: container.section(bitfield::MASKS)?,
+            masks: container.reach(bitfield::MASKS)?,
+            lines: container.reach(bitfield::LINES)?,
         })
     }
 
-    /// The first line of the variant that applies, if the opcode has any. Without `FULL` it gives
-    /// up unless the first variant that passes its tests is enabled. Without `WIDE` it expects
-    /// tests of one operand.
+    /// The first group of variants of the opcode, if it has any.
     #[inline(always)]
-    pub fn line<'l, const FULL: bool, const WIDE: bool>(
+    pub fn variants(&self, inst: &Inst) -> Option<&'static Variants> {
+        self.variants
+            .get(inst.opcode().index().wrapping_sub(self.first_opcode))
+    }
+
+    /// The line of the variant that applies and the index of its format.
+    /// Without `FULL` it gives up unless the first variant that passes its tests is enabled.
+    #[inline(always)]
+    pub fn variant<const FULL: bool>(
         &self,
+        mut variants: &'static Variants,
         inst: &Inst,
         selection: &Selection,
-        lines: &'l [Line],
-    ) -> Option<&'l Line> {
-        let mask = |index: usize| Some(self.masks.get(index)?.get());
-        let of_one = |test| mask(entry::<false>(test, inst, false));
-        let of_two = |test| mask(entry::<true>(test, inst, false));
-        let mut group = inst.opcode().index();
+    ) -> Option<(&Line, usize)> {
+        let compare = |passing: u32, test: &Comparison| {
+            let [unequal, equal] = test.masks.map(u32::from);
+            let is_equal = inst.near(test.operand) as i32 == test.value.get();
+            passing & select_unpredictable(is_equal, equal, unequal)
+        };
         loop {
-            let variants = self.variants.get(group)?;
-            let selector = self.rows.get(usize::from(variants.selector.get()))?;
-            let [first, second, third] = &selector.tests;
-            let first = if WIDE || first.factor != 0 {
-                of_two(first)
-            } else {
-                of_one(first)
-            };
-            let mut passing = first? & of_one(second)? & of_one(third)?;
+            let selector = self.rows.at(variants.selector);
+            let mut passing = selector.comparisons.iter().fold(u32::MAX, compare);
             if !selector.more_tests.is_empty() {
                 for test in selector.more_tests.of(self.tests) {
-                    passing &= of_two(test)?;
+                    passing &= u32::from(*self.masks.at(entry::<true>(test, inst, false)));
                 }
             }
             while passing != 0 {
-                let line = lines
-                    .get(usize::from(variants.lines.get()) + passing.trailing_zeros() as usize)?;
+                let variant = passing.trailing_zeros() as usize;
+                let line = usize::from(variants.lines) + variant * Reach::<Line>::STEP;
+                let line = self.lines.at(line);
                 if selection.holds(line.condition) {
-                    return Some(line);
+                    let first = usize::from(variants.formats);
+                    return Some((line, first + variant * Reach::<Format>::STEP));
                 }
                 passing &= FULL.then(|| passing - 1)?;
             }
-            group = FULL.then(|| selector.next.get().into())?;
+            variants = self
+                .variants
+                .get(FULL.then(|| usize::from(selector.next))?)?;
         }
     }
 }

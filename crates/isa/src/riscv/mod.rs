@@ -8,7 +8,6 @@ use crate::{Flow, Inst};
 
 pub(crate) const FAMILY: Family = Family {
     has_short_forms: true,
-    has_narrow_lines: true,
     length,
     usual_features,
     flow,

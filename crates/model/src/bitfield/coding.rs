@@ -6,9 +6,7 @@ use crate::container::{Span, U16, U32};
 use crate::decode_table::Key;
 use crate::{OperandInfo, byte_enum, rows};
 
-/// The section of the decode table. Its operands are flat, and their hooks index [`CODECS`].
-pub const DECODE_TABLE: &str = "bits.table";
-/// The section of [`Codec`]s.
+/// The section of [`Codec`]s. The decode table's operands are flat, and their hooks index it.
 pub const CODECS: &str = "bits.codecs";
 /// The section of the values that codecs list, as [`I32`].
 pub const VALUES: &str = "bits.values";

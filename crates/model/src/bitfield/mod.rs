@@ -11,6 +11,7 @@ pub use coding::*;
 pub use printing::*;
 
 use crate::container::{Container, ContainerWriter, PackError, Row};
+use crate::reach::{Reach, ReachPool};
 
 /// The sections for one width of address. RISC-V's one pack has those of 32 and of 64 bits.
 #[derive(Clone, Copy)]
@@ -32,12 +33,27 @@ impl<'a> Sections<Container<'a>> {
     pub fn section<T: Row>(&self, name: &str) -> Result<&'a [T], PackError> {
         self.container.section(&self.name(name))
     }
+
+    /// The first row of the section with this name.
+    pub fn single<T: Row>(&self, name: &str) -> Result<&'a T, PackError> {
+        self.container.single(&self.name(name))
+    }
+
+    /// The section with this name, as a [`Reach`].
+    pub fn reach<T: Row>(&self, name: &str) -> Result<Reach<'a, T>, PackError> {
+        self.container.reach(&self.name(name))
+    }
 }
 
 impl Sections<&mut ContainerWriter> {
     /// Adds a section.
     pub fn section<T: Row>(&mut self, name: &str, rows: &[T]) {
         self.container.section(&self.name(name), rows);
+    }
+
+    /// Adds a section that is read as a [`Reach`].
+    pub fn reach<T: Row>(&mut self, name: &str, rows: &ReachPool<T>) {
+        self.container.reach(&self.name(name), rows);
     }
 }
 

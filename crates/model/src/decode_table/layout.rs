@@ -1,8 +1,33 @@
-//! The bytes of a decode table: a [`Header`], then its arrays in the header's order, with no padding.
+//! The sections of a decode table.
 
 use zerocopy::little_endian::{I32, U16, U32, U64};
 
-use crate::rows;
+use crate::{Head, rows};
+
+/// The reach of the [`Leaf`] to try first for each key, as [`U16`].
+pub const SHORTCUTS: &str = "table.shortcuts";
+/// The reach of the rows of leaves to try next, as [`U16`].
+pub const RETRIES: &str = "table.retries";
+/// The reach of [`Leaf`]s.
+pub const LEAVES: &str = "table.leaves";
+/// The reach of the values that [`Lane`]s look up, as [`I32`].
+pub const LOOKUPS: &str = "table.lookups";
+/// The reach of [`Sum`]s.
+pub const SUMS: &str = "table.sums";
+/// The section of [`Node`]s.
+pub const NODES: &str = "table.nodes";
+/// The section of the nodes' slots, as [`U16`].
+pub const SLOTS: &str = "table.slots";
+/// The section of [`Candidate`]s.
+pub const CANDIDATES: &str = "table.candidates";
+/// The section of [`Entry`]s.
+pub const ENTRIES: &str = "table.entries";
+/// The section of [`Operand`]s.
+pub const OPERANDS: &str = "table.operands";
+/// The section of [`Piece`]s.
+pub const PIECES: &str = "table.pieces";
+/// The section of the predicates' programs, as [`U16`]: see [`code`].
+pub const PREDICATES: &str = "table.predicates";
 
 /// The operands that a [`Form`] reads by one look-up each.
 pub const LANES: usize = 4;
@@ -10,8 +35,6 @@ pub const LANES: usize = 4;
 pub const QUICK_OPERANDS: usize = LANES + 1;
 /// The width of the field that picks a second [`Leaf`].
 pub const RETRY_BITS: u32 = 5;
-/// The most looked-up values. At least their size follows the header, with zeros to fill it.
-pub const LOOKUP_REACH: usize = 1 << 16;
 /// The most predicates that a table has, with predicate 0, which always holds.
 pub const MAX_PREDICATES: usize = 1024;
 /// An index that nothing has: no entry or no hook.
@@ -30,23 +53,6 @@ pub mod code {
 }
 
 rows! {
-    /// The length of each array.
-    #[allow(missing_docs)]
-    pub struct Header {
-        pub lookups: U32,
-        pub shortcuts: U32,
-        pub retries: U32,
-        pub nodes: U32,
-        pub leaves: U32,
-        pub slots: U32,
-        pub candidates: U32,
-        pub entries: U32,
-        pub operands: U32,
-        pub pieces: U32,
-        pub predicates: U32,
-        pub sums: U32,
-    }
-
     /// A switch on two fields of the word. A slot holds a node's index, and the last node is the root.
     pub struct Node {
         /// Its first slot, to which the two shifted and masked fields are added. In a node with empty
@@ -68,13 +74,13 @@ rows! {
         pub value: U32,
         /// The bits that must match, and the soft-fail bits.
         pub mask: U32,
-        /// Its operands.
+        /// Its opcode, its length and the kinds of its operands.
+        pub head: Head,
+        /// Their values.
         pub form: Form,
         /// The predicate that enables it.
         pub predicate: U16,
-        /// LLVM's number of the instruction.
-        pub opcode: U16,
-        /// The row of leaves to go on with if the word does not match.
+        /// The start of the row of leaves to go on with if the word does not match.
         pub retries: U16,
         /// The lowest bit of the field that indexes that row.
         pub retry_shift: u8,
@@ -138,7 +144,7 @@ rows! {
         pub offset: u8,
     }
 
-    /// An operand that is looked up by a field. A negative value refuses the word.
+    /// An operand that is looked up by a field.
     pub struct Lane {
         /// The first of its values.
         pub base: U16,
@@ -152,16 +158,10 @@ rows! {
     pub struct Form {
         /// The first operands.
         pub lanes: [Lane; LANES],
-        /// A value of the sum that refuses the word.
-        pub refused_sum: I32,
         /// The [`Sum`] that gives one more operand.
         pub sum: U16,
         /// The index of that operand. It overwrites the lane there. The last lane also gives the next operand.
         pub sum_at: u8,
-        /// The number of operands.
-        pub count: u8,
-        /// Bit `n` is set if operand `n` is a register.
-        pub registers: u8,
     }
 }
 

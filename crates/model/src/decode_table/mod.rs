@@ -10,10 +10,13 @@ pub mod layout;
 mod predicates;
 mod view;
 
-use zerocopy::FromBytes;
-use zerocopy::little_endian::{I32, U16, U32};
+use zerocopy::little_endian::{I32, U16};
 
-use layout::{Candidate, Entry, Header, Leaf, Node, Operand, Piece, Sum};
+use crate::Head;
+use crate::bitfield::Sections;
+use crate::container::{Container, PackError};
+use crate::reach::Reach;
+use layout::{Candidate, Entry, Leaf, Node, Operand, Piece, Sum};
 pub use predicates::Enabled;
 pub use view::{EncodingView, OperandView};
 
@@ -44,6 +47,14 @@ impl Key {
         self.of(u32::MAX) + 1
     }
 
+    /// The bits of a word that it reads.
+    pub fn bits(self) -> u32 {
+        let runs = self.runs.iter();
+        runs.fold(0, |bits, &(start, length)| {
+            bits | !(u32::MAX << length) << start
+        })
+    }
+
     /// Its value in `word`, with the first run highest.
     #[inline(always)]
     pub fn of(self, word: u32) -> usize {
@@ -54,64 +65,39 @@ impl Key {
     }
 }
 
-/// The result of [`DecodeTable::quick`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Quick {
-    /// LLVM's number of the instruction.
-    pub opcode: u16,
-    /// The number of operands.
-    pub count: u8,
-    /// Bit `n` is set if operand `n` is a register.
-    pub registers: u8,
-}
-
 /// A table that `exegete_decodergen::pack_table` wrote.
 #[derive(Clone, Copy, Debug)]
 pub struct DecodeTable<'a> {
-    shortcuts: &'a [U16],
-    retries: &'a [U16],
+    shortcuts: Reach<'a, U16>,
+    retries: Reach<'a, U16>,
+    leaves: Reach<'a, Leaf>,
+    lookups: Reach<'a, I32>,
+    sums: Reach<'a, Sum>,
     nodes: &'a [Node],
-    leaves: &'a [Leaf],
     slots: &'a [U16],
     candidates: &'a [Candidate],
     entries: &'a [Entry],
     operands: &'a [Operand],
     pieces: &'a [Piece],
     predicates: &'a [U16],
-    /// Runs on into the other arrays, so that any 16-bit index is within it.
-    lookups: &'a [I32; layout::LOOKUP_REACH],
-    sums: &'a [Sum],
 }
 
 impl<'a> DecodeTable<'a> {
-    /// Views `bytes` in constant time. `None` if they are cut short.
-    pub fn new(bytes: &'a [u8]) -> Option<Self> {
-        fn take<'a, T: FromBytes + zerocopy::Immutable>(
-            bytes: &mut &'a [u8],
-            count: U32,
-        ) -> Option<&'a [T]> {
-            let (items, rest) =
-                <[T]>::ref_from_prefix_with_elems(bytes, count.get() as usize).ok()?;
-            *bytes = rest;
-            Some(items)
-        }
-        let (header, mut rest) = Header::ref_from_prefix(bytes).ok()?;
-        let rest = &mut rest;
-        let (lookups, _) = FromBytes::ref_from_prefix(rest).ok()?;
-        take::<I32>(rest, header.lookups)?;
-        Some(Self {
-            shortcuts: take(rest, header.shortcuts)?,
-            retries: take(rest, header.retries)?,
-            nodes: take(rest, header.nodes)?,
-            leaves: take(rest, header.leaves)?,
-            slots: take(rest, header.slots)?,
-            candidates: take(rest, header.candidates)?,
-            entries: take(rest, header.entries)?,
-            operands: take(rest, header.operands)?,
-            pieces: take(rest, header.pieces)?,
-            predicates: take(rest, header.predicates)?,
-            lookups,
-            sums: take(rest, header.sums)?,
+    /// Views its sections in constant time.
+    pub fn new(sections: Sections<Container<'a>>) -> Result<Self, PackError> {
+        Ok(Self {
+            shortcuts: sections.reach(layout::SHORTCUTS)?,
+            retries: sections.reach(layout::RETRIES)?,
+            leaves: sections.reach(layout::LEAVES)?,
+            lookups: sections.reach(layout::LOOKUPS)?,
+            sums: sections.reach(layout::SUMS)?,
+            nodes: sections.section(layout::NODES)?,
+            slots: sections.section(layout::SLOTS)?,
+            candidates: sections.section(layout::CANDIDATES)?,
+            entries: sections.section(layout::ENTRIES)?,
+            operands: sections.section(layout::OPERANDS)?,
+            pieces: sections.section(layout::PIECES)?,
+            predicates: sections.section(layout::PREDICATES)?,
         })
     }
 
@@ -160,50 +146,44 @@ impl<'a> DecodeTable<'a> {
     /// Decodes `word` from look-up tables alone, and hands each operand's index and value to `put`.
     /// `shortcut` is the value of the word's [`Key`], plus the counts of the keys before that one.
     ///
-    /// `None` means only that [`decode`](Self::decode) must decide. `put` may see any index below
-    /// 8, whatever the result, and an index twice: the later value counts.
+    /// `None` means only that [`decode`](Self::decode) must decide. `put` may see indices past the
+    /// operands, and an index twice: the later value counts.
     #[inline(always)]
     pub fn quick(
         &self,
         shortcut: usize,
         word: u32,
         enabled: &Enabled,
-        mut put: impl FnMut(usize, i32),
-    ) -> Option<Quick> {
-        let at = |index: &U16| self.leaves.get(usize::from(index.get()));
+        mut put: impl FnMut(u8, i32),
+    ) -> Option<Head> {
         let matches = |leaf: &&Leaf| {
             word & leaf.mask.get() == leaf.value.get() && enabled.contains(leaf.predicate.get())
         };
-        let mut leaf = at(self.shortcuts.get(shortcut)?)?;
+        let mut leaf = self.leaves.at(*self.shortcuts.at(shortcut));
         if !matches(&leaf) {
             let field =
                 word.wrapping_shr(leaf.retry_shift.into()) as usize % (1 << layout::RETRY_BITS);
-            let row = usize::from(leaf.retries.get()) << layout::RETRY_BITS;
-            leaf = at(self.retries.get(row + field)?).filter(matches)?;
+            let retry = self.retries.at(usize::from(leaf.retries) + field);
+            leaf = Some(self.leaves.at(*retry)).filter(matches)?;
         }
         let form = &leaf.form;
-        let mut refused = 0;
         for (index, lane) in form.lanes.iter().enumerate() {
             let field = word.wrapping_shr(lane.shift.into()) & u32::from(lane.mask.get());
-            let at = lane.base.get().wrapping_add(field as u16);
-            let value = self.lookups[usize::from(at)].get();
-            refused |= value;
-            put(index, value);
+            let value = self
+                .lookups
+                .at(usize::from(lane.base) + field as usize)
+                .get();
+            put(index as u8, value);
             if index + 1 == layout::LANES {
-                put(layout::LANES, value);
+                put(layout::LANES as u8, value);
             }
         }
-        let sum = self.sums.get(usize::from(form.sum.get()))?;
-        let terms = sum.iter().zip(word.to_le_bytes());
+        let terms = self.sums.at(form.sum).iter().zip(word.to_le_bytes());
         let total = terms.fold(0i32, |total, (terms, byte)| {
             total.wrapping_add(terms[usize::from(byte)].get())
         });
-        put(usize::from(form.sum_at % 8), total);
-        (refused >= 0 && total != form.refused_sum.get()).then_some(Quick {
-            opcode: leaf.opcode.get(),
-            count: form.count,
-            registers: form.registers,
-        })
+        put(form.sum_at, total);
+        Some(leaf.head)
     }
 
     /// The first candidate for `word`.

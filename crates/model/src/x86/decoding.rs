@@ -19,7 +19,7 @@ pub const CHOICES: &str = "x86.choices";
 /// The section of [`Recipe`]s. The first is for bytes that are no instruction.
 pub const RECIPES: &str = "x86.recipes";
 
-/// The operand slot that a recipe names for a field that its opcode lacks. Five slots start here.
+/// The operand slot that a recipe names for a field that its opcode lacks.
 pub const SPARE_SLOT: u8 = 11;
 
 /// The bits of the prefixes that bear on which opcode follows.
@@ -138,6 +138,16 @@ impl Split {
             Self::Reg | Self::Full => 8 * is_register as u8 + (modrm >> 3 & 7),
         }
     }
+
+    /// A ModRM byte for each choice, in order.
+    pub fn modrms(self) -> impl Iterator<Item = u8> {
+        let mut next = 0;
+        (0..0x40).chain(0xc0..=0xff).filter(move |&modrm| {
+            let is_new = self.choice(modrm) == next;
+            next += u8::from(is_new);
+            is_new
+        })
+    }
 }
 
 /// The bits of [`Recipe::prefixes`], and of an instruction's prefixes.
@@ -155,8 +165,6 @@ rows! {
         pub choices: U16,
         /// A [`Split`]. Only [`Split::Whole`] has no ModRM byte.
         pub split: u8,
-        /// The bytes of the immediate in most choices: with it, the length is known early.
-        pub immediate_bytes: u8,
     }
 
     /// An opcode.

@@ -2,8 +2,6 @@
 
 use super::Bank;
 use super::decoding::Split;
-use super::plain::ModRmFacts;
-use crate::container::U16;
 
 /// Codes for a base or an index. Those below 8 are the low bits of a register's number.
 pub const NO_BASE: u8 = 16;
@@ -79,27 +77,54 @@ impl Layout {
     }
 }
 
+/// What a ModRM byte means.
+#[derive(Clone, Copy, Debug)]
+pub struct ModRmFacts {
+    /// The index of its layout, before the SIB byte is added.
+    pub first_layout: u16,
+    /// 255 if a SIB byte follows.
+    pub sib_mask: u8,
+    /// The bytes of ModRM, SIB and displacement, unless the SIB byte has no base.
+    pub length: u8,
+    /// Its choice under each [`Split`].
+    pub choices: [u8; 4],
+}
+
+/// By the byte.
+pub static MODRMS: [ModRmFacts; 256] = {
+    let (mut all, mut byte) = ([ModRmFacts::new(0); _], 0);
+    while byte < all.len() {
+        all[byte] = ModRmFacts::new(byte as u8);
+        byte += 1;
+    }
+    all
+};
+
 impl ModRmFacts {
-    /// The facts of a ModRM byte.
-    pub fn new(modrm: u8) -> Self {
+    const fn new(modrm: u8) -> Self {
         let layout = Layout::new(modrm >> 6, modrm & 7, 0);
-        let (mode, has_sib) = (u16::from(modrm >> 6), layout.head == 2);
+        let (mode, has_sib) = (modrm as u16 >> 6, layout.head == 2);
         Self {
-            first_layout: U16::new(if has_sib {
+            first_layout: if has_sib {
                 mode << 8
             } else {
-                3 << 8 | mode << 3 | u16::from(modrm & 7)
-            }),
+                3 << 8 | mode << 3 | modrm as u16 & 7
+            },
             sib_mask: if has_sib { 0xff } else { 0 },
             length: layout.head + layout.displacement_bytes,
-            choices: [0, 1, 2, 3].map(|split| Split::from_byte(split).choice(modrm)),
+            choices: [
+                Split::Whole.choice(modrm),
+                Split::Mod.choice(modrm),
+                Split::Reg.choice(modrm),
+                Split::Full.choice(modrm),
+            ],
         }
     }
 
     /// The index in [`LAYOUTS`] of the address in `word`, which starts with this ModRM byte.
     #[inline(always)]
     pub fn layout(&self, word: u64) -> usize {
-        usize::from(self.first_layout.get()) + usize::from((word >> 8) as u8 & self.sib_mask)
+        usize::from(self.first_layout) + usize::from((word >> 8) as u8 & self.sib_mask)
     }
 
     /// The bytes of ModRM, SIB and displacement in `word`.

@@ -1,7 +1,9 @@
 //! The way through any instruction.
 
 use exegete_model::x86::decoding::{Context, Recipe, SPARE_SLOT};
-use exegete_model::x86::modrm::{self, LAYOUTS, Layout, NO_BASE, NO_INDEX, NO_SIB, RIZ_INDEX};
+use exegete_model::x86::modrm::{
+    self, LAYOUTS, Layout, MODRMS, NO_BASE, NO_INDEX, NO_SIB, RIZ_INDEX,
+};
 use exegete_model::x86::{Bank, Field, Map, Space};
 use exegete_model::{Opcode, Pack, Reg};
 
@@ -24,7 +26,7 @@ impl Engine {
         let (word, mut opcode) = (window.word(head.end + 1), window.byte(head.end));
         let mut end = head.end + 1;
         let modrm = word as u8;
-        let facts = &self.tables.plain.modrms[usize::from(modrm)];
+        let facts = &MODRMS[usize::from(modrm)];
         let mut column = opcode;
         match head.context.map {
             // Its opcode byte comes last.
@@ -47,7 +49,7 @@ impl Engine {
         end += usize::from(has_modrm) * facts.bytes(word);
         put_rest(inst, chosen, opcode, window.word(end));
         end += usize::from(recipe.immediate_bytes);
-        inst.prefixes |= head.prefixes;
+        inst.add_prefixes(head.prefixes);
 
         let mut rm = if has_modrm { modrm } else { opcode } & 7 | head.b;
         if head.context.space == Space::Evex && recipe.rm.bank > Bank::Gpr64 as u8 {
@@ -73,13 +75,13 @@ impl Engine {
         if recipe.has_rare_fields != 0 {
             let has_index;
             (end, has_index) =
-                self.put_rare_fields(pack.opcode(inst.opcode), &head, window, end, inst);
+                self.put_rare_fields(pack.opcode(inst.opcode()), &head, window, end, inst);
             shows_address_size |= has_index;
         }
         if head.has(Context::ADDRESS_SIZE) && !shows_address_size {
-            inst.prefixes |= Prefixes::ADDR32;
+            inst.add_prefixes(Prefixes::ADDR32);
         }
-        inst.size = end as u8;
+        inst.head.size = end as u8;
         if is_valid { Ok(end) } else { Err(end) }
     }
 

@@ -4,19 +4,16 @@
 //! instruction. All else takes [`general`].
 
 mod general;
-
 mod plain;
 mod prefixes;
 
 use exegete_model::container::{Container, U16};
 use exegete_model::x86::decoding::{self, Cell, Choice, Recipe, RegisterSlots};
-use exegete_model::x86::plain::{ENTRIES, Entry, TABLES, Tables as PlainTables};
-use exegete_model::x86::{Bank, Prefix};
-use exegete_model::{OpcodeId, Pack, PackError, Reg};
+use exegete_model::x86::modrm::MODRMS;
+use exegete_model::{Head, NEAR_SLOTS, Pack, PackError};
 
 use super::Engine;
-
-use crate::{DecodeError, Inst, Prefixes};
+use crate::{DecodeError, Inst};
 
 /// The longest instruction.
 const MAX_BYTES: usize = 15;
@@ -41,8 +38,7 @@ impl Window<'_> {
 }
 
 pub(super) struct Tables {
-    plain: &'static PlainTables,
-    entries: &'static [Entry],
+    plain: plain::Plain,
     contexts: &'static [U16],
     rows: &'static [[U16; 16]],
     blocks: &'static [[Cell; 16]],
@@ -53,8 +49,7 @@ pub(super) struct Tables {
 impl Tables {
     pub fn new(container: Container<'static>) -> Result<Self, PackError> {
         Ok(Self {
-            plain: container.single(TABLES)?,
-            entries: container.section(ENTRIES)?,
+            plain: plain::Plain::new(container)?,
             contexts: container.section(decoding::CONTEXTS)?,
             rows: container.section(decoding::ROWS)?,
             blocks: container.section(decoding::CELLS)?,
@@ -76,7 +71,7 @@ impl Tables {
 
     #[inline(always)]
     fn choose(&self, cell: &Cell, modrm: u8) -> Option<(Choice, &Recipe)> {
-        let index = self.plain.modrms[usize::from(modrm)].choices[usize::from(cell.split % 4)];
+        let index = MODRMS[usize::from(modrm)].choices[usize::from(cell.split % 4)];
         let choice = *self
             .choices
             .get(usize::from(cell.choices.get()) + usize::from(index))?;
@@ -92,16 +87,16 @@ impl Engine {
         bytes: &[u8],
         inst: &mut Inst,
     ) -> Result<usize, DecodeError> {
-        if let Some(window) = bytes.first_chunk::<24>()
-// Testing the first byte at once finds a wrong guess sooner than the tables would.
-&& self.tables.plain.leads[usize::from(window[0])].prefix == 0
-            && let Some(size) = self.tables.decode_plain(Window(window), 0, 0, Reg::NONE, inst)
+        match bytes
+            .first_chunk()
+            .and_then(|bytes| self.tables.plain.decode(Window(bytes), inst))
         {
-            return Ok(size);
+            Some(size) => Ok(size),
+            None => self.decode_any(pack, bytes, inst),
         }
-        self.decode_any(pack, bytes, inst)
     }
 
+    #[cold]
     #[inline(never)]
     fn decode_any(
         &self,
@@ -109,12 +104,6 @@ impl Engine {
         bytes: &[u8],
         inst: &mut Inst,
     ) -> Result<usize, DecodeError> {
-        if let Some(size) = bytes
-            .first_chunk()
-            .and_then(|window| self.decode_prefixed(Window(window), inst))
-        {
-            return Ok(size);
-        }
         let mut padded = [0; _];
         let window = bytes.first_chunk().unwrap_or_else(|| {
             padded[..bytes.len()].copy_from_slice(bytes);
@@ -126,31 +115,6 @@ impl Engine {
             Ok(size) => Ok(size),
             Err(_) => Err(DecodeError::Invalid),
         }
-    }
-
-    /// The plain way after a lone `F3` or `F2`, or after the `66`s and segments of padding and of
-    /// thread-local variables.
-    #[inline(always)]
-    fn decode_prefixed(&self, window: Window<'_>, inst: &mut Inst) -> Option<usize> {
-        let (mut start, mut segment) = (0, Reg::NONE);
-        let mut prefix = self.tables.plain.leads[usize::from(window.byte(0))].prefix;
-        while start < 8 {
-            match window.byte(start) {
-                0xf2 | 0xf3 if start == 0 => {
-                    start = 1;
-                    break;
-                }
-                0x66 => prefix = Prefix::P66 as u8,
-                0x2e => segment = self.banks.register(Bank::Segment, 1),
-                0x64 => segment = self.banks.register(Bank::Segment, 4),
-                _ if start == 0 => return None,
-                _ => break,
-            }
-            start += 1;
-        }
-        self.tables
-            .decode_plain(window, start, prefix, segment, inst)
-            .filter(|&size| size <= MAX_BYTES)
     }
 
     /// Stores a register field, and returns whether its number names a register.
@@ -179,14 +143,17 @@ fn put_rest(inst: &mut Inst, (choice, recipe): (Choice, &Recipe), opcode_byte: u
         (immediate & recipe.immediate_mask.get() ^ sign).wrapping_sub(sign) as i64,
     );
     inst.put(recipe.condition, (opcode_byte & 15).into());
-    inst.opcode = OpcodeId(choice.opcode.get());
-    inst.registers = recipe.registers.get();
-    inst.prefixes = Prefixes::from_bits_retain(recipe.prefixes.get());
-    inst.count = recipe.count;
+    inst.head = Head {
+        opcode: choice.opcode,
+        registers: recipe.registers,
+        prefixes: recipe.prefixes,
+        count: recipe.count,
+        size: 0,
+    };
 }
 
 /// Stores the five operands of an address.
 #[inline(always)]
 fn put_address(inst: &mut Inst, slot: u8, values: [i64; 5]) {
-    inst.values[usize::from(slot.min(decoding::SPARE_SLOT))..][..5].copy_from_slice(&values);
+    inst.values[usize::from(slot % NEAR_SLOTS)..][..5].copy_from_slice(&values);
 }

@@ -4,13 +4,15 @@ use std::rc::Rc;
 
 use exegete_model::PackError;
 use exegete_model::bitfield::{
-    self, GROUP, Line, Lookup, NO_ROW, Name, SHORT_TEXT, Sections, Variants,
+    self, Format, GROUP, Line, Lookup, NO_ROW, Name, NumberOf, Phrase, SHORT_TEXT, Sections,
+    Variants,
 };
-use exegete_model::container::{ContainerWriter, Pool, Span, U16, index16};
+use exegete_model::container::{ContainerWriter, Pool, U16, index16};
+use exegete_model::reach::ReachPool;
 use rustc_hash::FxHashMap;
 
 use super::conditions::Conditions;
-use super::selectors::{Selectors, lookup};
+use super::selectors::{Selectors, lookup, near};
 use super::variants::Texts;
 use super::{Key, Number, Piece, Variant};
 
@@ -36,28 +38,7 @@ struct Draft<'a> {
     number: Option<Number<'a>>,
 }
 
-impl Slot {
-    fn is_empty(&self) -> bool {
-        self.table.is_none()
-            && [&self.before, &self.styled[0], &self.after]
-                .iter()
-                .all(|text| text.is_empty())
-    }
-}
-
 impl Draft<'_> {
-    /// Frees the third place if it can, and says whether the line is then narrow.
-    fn narrow(&mut self) -> bool {
-        if self.number.is_none() && self.slots[3].is_empty() {
-            self.slots.swap(2, 3);
-        }
-        self.slots[2].is_empty()
-            && self.slots[3]
-                .table
-                .as_ref()
-                .is_none_or(|(key, _)| key.factor == 0)
-    }
-
     fn is_usual(&self) -> bool {
         let length = |slot: &Slot| {
             let texts = slot
@@ -83,46 +64,48 @@ impl Draft<'_> {
 /// The address of a table, and the text around it.
 type Placed = (*const (), String, String);
 
-pub struct Layout<'p> {
-    strings: &'p mut Pool<u8>,
+pub struct Layout {
+    letters: ReachPool<u8>,
+    /// From the first opcode that was added to the last of the target.
+    opcodes: std::ops::Range<usize>,
     variants: Vec<Variants>,
     selectors: Selectors,
-    lines: Pool<Line>,
-    lookups: Pool<Lookup>,
-    texts: Pool<Span>,
-    numbers: Pool<bitfield::Number>,
+    lines: ReachPool<Line>,
+    formats: ReachPool<Format>,
+    phrases: ReachPool<Phrase>,
+    numbers: ReachPool<bitfield::Number>,
     names: Pool<Name>,
     /// Each entry keeps its table alive, so that no other takes its address.
     placed: FxHashMap<Placed, (Texts, Lookup)>,
 }
 
-impl<'p> Layout<'p> {
-    pub fn new(strings: &'p mut Pool<u8>, opcodes: usize) -> Self {
+impl Layout {
+    pub fn new(opcodes: usize) -> Self {
         Self {
-            strings,
-            variants: vec![
-                Variants {
-                    selector: NO_ROW.into(),
-                    lines: NO_ROW.into()
-                };
-                opcodes
-            ],
-            selectors: Selectors::default(),
-            lines: Pool::default(),
-            lookups: Pool::default(),
-            texts: Pool::default(),
-            numbers: Pool::default(),
+            letters: ReachPool::default(),
+            opcodes: opcodes..opcodes,
+            variants: Vec::new(),
+            selectors: Selectors::new(),
+            lines: ReachPool::default(),
+            formats: ReachPool::default(),
+            phrases: ReachPool::default(),
+            numbers: ReachPool::default(),
             names: Pool::default(),
             placed: FxHashMap::default(),
         }
     }
 
+    /// Adds the variants of an opcode. Opcodes come in order.
     pub fn add<'a>(
         &mut self,
         opcode: usize,
         variants: Vec<Variant<'a>>,
         conditions: &mut Conditions<'a, '_>,
     ) -> Result<()> {
+        if self.opcodes.is_empty() {
+            self.opcodes.start = opcode;
+            self.variants = vec![Variants::default(); self.opcodes.len()];
+        }
         let mut kept = Vec::new();
         for variant in variants {
             let Some(condition) = conditions.number(variant.condition) else {
@@ -136,35 +119,43 @@ impl<'p> Layout<'p> {
                 continue;
             }
             let is_last = condition == 0 && variant.tests.is_empty();
-            let mut line = None;
-            for draft in drafts(variant.pieces).into_iter().rev() {
-                let next =
-                    line.map_or(Ok(NO_ROW.into()), |line| index16(self.lines.place(&[line])))?;
-                let first = self.line(draft, conditions)?;
-                line = Some(Line {
-                    is_usual: first.is_usual & u8::from(next == NO_ROW),
-                    condition: condition.into(),
-                    next,
-                    ..first
-                });
+            let mut drafts = drafts(variant.pieces);
+            let mut next = U16::new(NO_ROW);
+            for draft in drafts.split_off(1).into_iter().rev() {
+                let format = self.format(draft, next, conditions)?;
+                next = self.formats.place16(&[format])?;
             }
-            kept.extend(line.map(|line| (variant.tests, line)));
+            let first = drafts.swap_remove(0);
+            let line = Line {
+                head: self.phrase(&first.head)?,
+                condition: condition.into(),
+            };
+            kept.push((variant.tests, line, self.format(first, next, conditions)?));
             if is_last {
                 break;
             }
         }
         let mut next = U16::new(NO_ROW);
         for (position, group) in kept.chunks(GROUP).enumerate().rev() {
-            let (tests, lines): (Vec<_>, Vec<_>) = group
+            let (tests, lines, mut formats): (Vec<_>, Vec<_>, Vec<_>) = group
                 .iter()
-                .map(|(tests, line)| (&tests[..], *line))
-                .unzip();
+                .map(|(tests, line, format)| (&tests[..], *line, *format))
+                .collect();
+            let mut numbered = formats
+                .iter_mut()
+                .filter(|format| format.is_usual & format.has_number != 0);
+            let number = numbered
+                .next()
+                .map_or_else(NumberOf::default, |first| first.number);
+            numbered.for_each(|format| format.is_usual = (format.number == number).into());
             let row = Variants {
+                number,
                 selector: self.selectors.add(&tests, next)?,
-                lines: index16(self.lines.place(&lines))?,
+                lines: self.lines.place16(&lines)?,
+                formats: self.formats.place16(&formats)?,
             };
             if position == 0 {
-                self.variants[opcode] = row;
+                self.variants[opcode - self.opcodes.start] = row;
             } else {
                 next = index16(self.variants.len())?;
                 self.variants.push(row);
@@ -173,27 +164,30 @@ impl<'p> Layout<'p> {
         Ok(())
     }
 
-    fn line<'a>(
+    fn phrase(&mut self, text: &str) -> Result<Phrase> {
+        Phrase::new(text, &mut self.letters)
+    }
+
+    fn format<'a>(
         &mut self,
-        mut draft: Draft<'a>,
+        draft: Draft<'a>,
+        next: U16,
         conditions: &mut Conditions<'a, '_>,
-    ) -> Result<Line> {
-        let is_narrow = draft.narrow().into();
-        let mut line = Line {
-            is_narrow,
-            head: self.strings.text(&draft.head)?,
-            is_usual: draft.is_usual().into(),
-            ..Line::default()
+    ) -> Result<Format> {
+        let mut format = Format {
+            next,
+            has_number: draft.number.is_some().into(),
+            is_usual: (draft.is_usual() && next == NO_ROW).into(),
+            ..Format::default()
         };
-        for (place, slot) in line.lookups.iter_mut().zip(draft.slots) {
-            let row = self.slot(slot)?;
-            *place = index16(self.lookups.place(&[row]))?;
+        for (place, slot) in format.lookups.iter_mut().zip(draft.slots) {
+            *place = self.slot(slot)?;
         }
         let number = draft.number.unwrap_or_default();
         let mut names = Vec::new();
         for named in number.names.iter() {
             if let Some(condition) = conditions.number(named.condition.clone()) {
-                let text = self.strings.text(named.name)?;
+                let text = self.phrase(named.name)?;
                 names.push(Name {
                     text,
                     value: named.value.into(),
@@ -206,17 +200,17 @@ impl<'p> Layout<'p> {
             bias: number.bias.into(),
             names: index16(self.names.place(&names))?,
             name_count: index16(names.len())?,
-            operand: number.operand,
             spare_bits: number.spare_bits,
             is_hex: number.is_hex.map(u8::from),
-            is_relative: number.is_relative.into(),
-            page_mask: (-1 << number.page_bits).into(),
+            page_mask: (-i32::from(number.is_relative) << number.page_bits).into(),
             is_marked: number.is_marked.into(),
             notation: number.notation as u8,
-            padding: 0,
         };
-        line.number = index16(self.numbers.place(&[row]))?;
-        Ok(line)
+        format.number = NumberOf {
+            number: self.numbers.place16(&[row])?,
+            operand: near(number.operand)?,
+        };
+        Ok(format)
     }
 
     fn slot(
@@ -230,19 +224,19 @@ impl<'p> Layout<'p> {
     ) -> Result<Lookup> {
         let Some((key, texts)) = table else {
             let [decimal, hex] =
-                styled.map(|text| self.strings.text(&[&before[..], &text, &after].concat()));
+                styled.map(|text| self.phrase(&[&before[..], &text, &after].concat()));
             return lookup(
                 Key::default(),
                 0,
                 1,
-                [decimal?, hex?].map(|text| self.texts.place(&[text])),
+                [decimal?, hex?].map(|text| self.phrases.place(&[text])),
             );
         };
         let place = (Rc::as_ptr(&texts).cast(), before, after);
         if let Some(&(_, row)) = self.placed.get(&place) {
             return Ok(Lookup {
-                first: key.first,
-                second: key.second,
+                first: near(key.first)?,
+                second: near(key.second)?,
                 factor: key.factor,
                 ..row
             });
@@ -253,13 +247,12 @@ impl<'p> Layout<'p> {
         let count = usize::from(index16((highest - lowest) as usize + 2)?.get());
         let mut starts = [0; 2];
         for (style, start) in starts.iter_mut().enumerate() {
-            let mut spans = vec![self.strings.text(&[before, UNKNOWN, after].concat())?; count];
+            let mut phrases = vec![self.phrase(&[before, UNKNOWN, after].concat())?; count];
             for (key, text) in texts.iter() {
-                spans[(key - lowest) as usize] = self
-                    .strings
-                    .text(&[before, &text[style][..], after].concat())?;
+                phrases[(key - lowest) as usize] =
+                    self.phrase(&[before, &text[style][..], after].concat())?;
             }
-            *start = self.texts.place(&spans);
+            *start = self.phrases.place(&phrases);
         }
         let row = lookup(key, lowest, count, starts)?;
         self.placed.insert(place, (texts, row));
@@ -268,11 +261,16 @@ impl<'p> Layout<'p> {
 
     pub fn write(self, sections: &mut Sections<&mut ContainerWriter>) {
         self.selectors.write(sections);
+        sections.section(
+            bitfield::FIRST_OPCODE,
+            &[U16::new(self.opcodes.start as u16)],
+        );
         sections.section(bitfield::VARIANTS, &self.variants);
-        sections.section(bitfield::LINES, self.lines.rows());
-        sections.section(bitfield::LOOKUPS, self.lookups.rows());
-        sections.section(bitfield::TEXTS, self.texts.rows());
-        sections.section(bitfield::NUMBERS, self.numbers.rows());
+        sections.reach(bitfield::LINES, &self.lines);
+        sections.reach(bitfield::FORMATS, &self.formats);
+        sections.reach(bitfield::PHRASES, &self.phrases);
+        sections.reach(bitfield::LETTERS, &self.letters);
+        sections.reach(bitfield::NUMBERS, &self.numbers);
         sections.section(bitfield::NAMES, self.names.rows());
     }
 }

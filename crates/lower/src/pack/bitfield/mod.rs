@@ -17,7 +17,7 @@ mod variants;
 use std::rc::Rc;
 
 use exegete_decodergen::Encoding;
-use exegete_model::bitfield::{DECODE_TABLE, Sections};
+use exegete_model::bitfield::Sections;
 use exegete_model::{Flags, decode_table};
 use exegete_tablegen::{Record, Records, Result};
 
@@ -97,7 +97,7 @@ pub fn lower<'a, T: Target<'a>>(
     )?;
 
     let syntax = Syntax::new(target, records, registers, opcodes, &flattened.operands)?;
-    let mut layout = layout::Layout::new(&mut output.strings, opcodes.len());
+    let mut layout = layout::Layout::new(opcodes.len());
     let mut mnemonics = Vec::new();
     for (number, opcode) in opcodes.iter().enumerate() {
         if flattened.operands[number].is_some() {
@@ -126,7 +126,12 @@ pub fn lower<'a, T: Target<'a>>(
         opcode.mnemonic = mnemonic;
     }
     encodings.set.predicates = conditions.into_list();
-    let table = quick::decode_table(&encodings, T::TABLES, T::KEYS, flattened.quick, features)?;
-    sections.section(DECODE_TABLE, &table);
-    Ok(())
+    quick::decode_table(
+        &encodings,
+        T::TABLES,
+        T::KEYS,
+        flattened.quick,
+        features,
+        &mut sections,
+    )
 }

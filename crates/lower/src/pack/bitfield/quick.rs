@@ -3,6 +3,8 @@
 use exegete_decodergen::{
     Encoding, Field, Formula, InstructionSet, PackTarget, QuickOperands, Word, pack_table,
 };
+use exegete_model::bitfield::Sections;
+use exegete_model::container::ContainerWriter;
 use exegete_model::decode_table::Key;
 use exegete_tablegen::{Diagnostic, Result};
 use rustc_hash::FxHashMap;
@@ -83,14 +85,15 @@ pub fn operand(
         })
 }
 
-/// The bytes of the decode table. It has one tree, which tries `order`'s tables in turn.
+/// Adds the decode table. It has one tree, which tries `order`'s tables in turn.
 pub fn decode_table(
     encodings: &Encodings<'_>,
     order: &[&str],
     keys: &[Key],
     quick: FxHashMap<u32, QuickOperands>,
     features: &Features<'_>,
-) -> Result<Vec<u8>> {
+    sections: &mut Sections<&mut ContainerWriter>,
+) -> Result<()> {
     let present: Vec<String> = encodings
         .set
         .tables
@@ -112,6 +115,7 @@ pub fn decode_table(
         &order,
         keys,
         &mut Numbers { quick, features },
+        sections,
     )
     .map_err(|error| Diagnostic::error(error.to_string()))
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use exegete_model::container::{ContainerWriter, Pool, U16, index16};
 use exegete_model::x86::decoding::{self, Cell, Choice, Context, Recipe, Split, spare};
 use exegete_model::x86::{Attributes, Field, ModRm, Space};
-use exegete_model::{Flags, PackError};
+use exegete_model::{Flags, NEAR_SLOTS, PackError};
 use rustc_hash::FxHashMap;
 
 use super::banks::Banks;
@@ -67,7 +67,8 @@ impl Tables {
             return Ok(());
         }
         let recipe = recipes::recipe(opcode, encoding);
-        if recipe.count > decoding::SPARE_SLOT {
+        let is_near = recipe.memory < NEAR_SLOTS || recipe.memory == decoding::SPARE_SLOT;
+        if recipe.count > decoding::SPARE_SLOT || !is_near {
             return Err(PackError::TooLarge);
         }
         let has = |field: Field| {
@@ -134,13 +135,12 @@ impl Tables {
         let empty = [Cell::default(); 256];
         let row = |index| rows.get(&index).unwrap_or(&empty);
         let common = Context::COMMON.map(|context| *row(context.index()));
-        plain::write(
-            &common,
-            pools.choices.rows(),
-            pools.recipes.rows(),
-            banks,
-            sections,
-        )?;
+        let general = plain::General {
+            rows: &common,
+            choices: pools.choices.rows(),
+            recipes: pools.recipes.rows(),
+        };
+        plain::write(&general, banks, sections)?;
         let (mut blocks, mut block_rows) = (Pool::default(), Pool::default());
         let mut number = |row: &[Cell; 256]| {
             let numbers = row
@@ -202,11 +202,7 @@ impl Tables {
             _ => Split::Full,
         };
         let mut choices = Vec::new();
-        let mut sizes = Vec::new();
-        for modrm in (0..0x40).chain(0xc0..=0xff) {
-            if usize::from(split.choice(modrm)) < choices.len() {
-                continue;
-            }
+        for modrm in split.modrms() {
             let mut choice = Choice::default();
             if let Some(winner) = rivals().find(|rival| rival.accepts(modrm)) {
                 let recipe = Recipe {
@@ -217,17 +213,12 @@ impl Tables {
                     opcode: winner.opcode,
                     recipe: index16(pools.recipes.place(&[recipe]))?,
                 };
-                sizes.push(recipe.immediate_bytes);
             }
             choices.push(choice);
         }
-        let usual = sizes
-            .iter()
-            .max_by_key(|&size| sizes.iter().filter(|&other| other == size).count());
         Ok(Cell {
             choices: index16(pools.choices.place(&choices))?,
             split: split as u8,
-            immediate_bytes: usual.copied().unwrap_or(0),
         })
     }
 }
