@@ -16,7 +16,7 @@ mod word;
 pub use byte_order::ByteOrder;
 pub use emit::{CppOptions, cpp, rust};
 pub use input::*;
-pub use pack::{Formula, PackError, PackTarget, QuickOperands, pack_table};
+pub use pack::{Formula, PackError, PackTarget, QuickOperands, pack_table, subsets};
 pub use precedence::Conflict;
 pub use trace::Trace;
 pub use unreachable::Unreachable;

@@ -22,9 +22,7 @@ impl<'a> Cell<'a> {
 
     fn for_csv(&self) -> Cow<'_, str> {
         match self {
-            Cell::Text(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => {
-                format!("'{text}").into()
-            }
+            Cell::Text(text) if is_formula(text.as_bytes()) => format!("'{text}").into(),
             _ => self.as_str().into(),
         }
     }
@@ -53,6 +51,14 @@ pub fn for_terminal(text: &str) -> Cow<'_, str> {
     } else {
         text.replace(char::is_control, " ").into()
     }
+}
+
+/// Whether a spreadsheet would run this text, unless an apostrophe precedes it.
+pub fn is_formula(text: &[u8]) -> bool {
+    matches!(
+        text.first(),
+        Some(b'=' | b'+' | b'-' | b'@' | b'\t' | b'\r')
+    )
 }
 
 /// Streams rows as CSV.

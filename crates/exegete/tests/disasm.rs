@@ -216,3 +216,12 @@ fn a_cut_or_foreign_file_is_refused_with_the_cause() {
         );
     }
 }
+
+#[test]
+fn the_output_is_never_the_input() {
+    let (status, message) = disasm(&["-o", "code"], Some(&x86_object()));
+    assert!(
+        status == 1 && message.contains("would replace the input code"),
+        "{message}"
+    );
+}

@@ -1,31 +1,10 @@
 //! What an instruction reads, writes, and does to the flow of control.
 
 use exegete_model::bitfield::Role;
-use exegete_model::{Flags, Opcode, OperandInfo, OperandKind, Reg};
+use exegete_model::{Flags, Flow, Opcode, OperandInfo, OperandKind, Reg};
 
 use crate::isa::with_engine;
 use crate::{Inst, Isa};
-
-/// Where control goes after an instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Flow {
-    /// To the next instruction.
-    Next,
-    /// To [`Effects::target`].
-    Jump,
-    /// To [`Effects::target`], or to the next instruction.
-    ConditionalJump,
-    /// To a computed address.
-    IndirectJump,
-    /// To [`Effects::target`], and later back.
-    Call,
-    /// To a computed address, and later back.
-    IndirectCall,
-    /// Back to the caller.
-    Return,
-    /// To an exception handler, by design, as with `ud2`.
-    Trap,
-}
 
 /// An operand in memory.
 #[derive(Clone, Copy, Debug)]
@@ -79,39 +58,48 @@ impl Isa {
 impl<'a> Effects<'a> {
     /// The registers that it reads: its inputs, those in addresses, then the implicit ones. One
     /// that it names twice comes twice.
+    #[inline]
     pub fn reads(self) -> impl Iterator<Item = Reg> + Clone {
-        self.named(false).chain(self.opcode.implicit_uses())
+        self.named(!self.opcode.outputs())
+            .chain(self.opcode.implicit_uses())
     }
 
     /// The registers that it writes: its outputs, then the implicit ones.
+    #[inline]
     pub fn writes(self) -> impl Iterator<Item = Reg> + Clone {
-        self.named(true).chain(self.opcode.implicit_defs())
+        self.named(self.opcode.outputs())
+            .chain(self.opcode.implicit_defs())
     }
 
-    fn named(self, is_def: bool) -> impl Iterator<Item = Reg> + Clone {
-        let operands = self
-            .opcode
-            .operands()
-            .filter(move |operand| operand.is_def() == is_def);
-        operands
-            .flat_map(OperandInfo::flat_range)
-            .filter_map(move |index| self.inst.reg(index)?.get())
+    /// The registers among the flat operands that have a bit in `chosen`.
+    #[inline]
+    fn named(self, chosen: u16) -> impl Iterator<Item = Reg> + Clone {
+        let mut left = self.inst.head.registers.get() & chosen;
+        std::iter::from_fn(move || {
+            let slot = std::num::NonZero::new(left)?.trailing_zeros();
+            left &= left - 1;
+            Some(Reg(self.inst.value(slot as usize) as u16))
+        })
+        .filter_map(Reg::get)
     }
 
     /// Whether it may read memory, through an operand or implicitly.
+    #[inline]
     pub fn may_load(self) -> bool {
         self.opcode.is(Flags::MAY_LOAD)
     }
 
     /// Whether it may write memory, through an operand or implicitly.
+    #[inline]
     pub fn may_store(self) -> bool {
         self.opcode.is(Flags::MAY_STORE)
     }
 
     /// Its operands in memory. The stack of `push` is none, nor is the address of `lea`.
+    #[inline]
     pub fn memory(self) -> impl Iterator<Item = MemoryAccess<'a>> + Clone {
         self.opcode
-            .operands()
+            .operands_from_address()
             .filter_map(|operand| match operand.kind() {
                 OperandKind::Memory { bytes, .. }
                 | OperandKind::Absolute { bytes }
@@ -144,25 +132,5 @@ impl<'a> Effects<'a> {
     #[inline]
     pub fn reference(self, address: u64) -> Option<u64> {
         with_engine!(self.isa, engine => engine.reference(self.opcode, self.inst, address))
-    }
-}
-
-impl Flow {
-    /// The flow that an opcode's flags state, given whether it names its target.
-    #[inline]
-    pub(crate) fn stated(flags: Flags, is_direct: bool) -> Self {
-        match (
-            flags.contains(Flags::CALL),
-            flags.intersects(Flags::BRANCH | Flags::INDIRECT_BRANCH),
-        ) {
-            _ if flags.contains(Flags::RETURN) => Self::Return,
-            _ if flags.contains(Flags::TRAP) => Self::Trap,
-            (true, _) if is_direct => Self::Call,
-            (true, _) => Self::IndirectCall,
-            (_, true) if !is_direct => Self::IndirectJump,
-            (_, true) if flags.contains(Flags::BARRIER) => Self::Jump,
-            (_, true) => Self::ConditionalJump,
-            _ => Self::Next,
-        }
     }
 }

@@ -105,11 +105,7 @@ impl Isa {
         if expected != found {
             return Err(EncodeError::OperandCount { expected, found });
         }
-        for operand in opcode.operands() {
-            let Some(other) = operand.tied_to() else {
-                continue;
-            };
-            let (first, second) = (operand.flat_index(), opcode.operand(other).flat_index());
+        for [first, second] in opcode.ties() {
             if inst.operand(first) != inst.operand(second) {
                 return Err(EncodeError::Tie(first, second));
             }

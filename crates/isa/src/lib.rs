@@ -56,6 +56,7 @@ mod error;
 mod inst;
 mod instructions;
 mod isa;
+pub mod plt;
 mod riscv;
 mod style;
 mod text;
@@ -63,11 +64,11 @@ pub mod x86;
 
 pub use bitfield::Values;
 pub use decoder::Decoder;
-pub use effects::{Effects, Flow, MemoryAccess};
+pub use effects::{Effects, MemoryAccess};
 pub use error::{DecodeError, EncodeError};
 pub use exegete_model::bitfield::Role;
 pub use exegete_model::{
-    Arch, ClassId, Cpu, Feature, FeatureId, FeatureSet, Flags, Opcode, OpcodeId, OperandInfo,
+    Arch, ClassId, Cpu, Feature, FeatureId, FeatureSet, Flags, Flow, Opcode, OpcodeId, OperandInfo,
     OperandKind, Pack, PackError, Reg, RegClass, Register,
 };
 pub use inst::{Inst, Operand, Prefixes};

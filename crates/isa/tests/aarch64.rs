@@ -129,3 +129,8 @@ fn features_decide_what_decodes() {
         Err(DecodeError::Truncated)
     );
 }
+
+#[test]
+fn an_alias_of_a_cpu_finds_that_cpu() {
+    assert_eq!(isa().cpu_named("Apple-M1").unwrap().name(), "apple-a14");
+}

@@ -131,6 +131,27 @@ fn random_bytes_decode_alike_wherever_the_input_ends() {
 }
 
 #[test]
+fn the_quick_way_agrees_with_the_general_one_on_every_opcode_byte() {
+    let prefixes = [
+        "", "66", "f3", "f2", "64", "2e", "6664", "66662e", "6666662e", "f364",
+    ];
+    let (isa, mut dice) = (Isa::x86_64(), fastrand::Rng::with_seed(2));
+    for prefix in prefixes.map(|prefix| hex::decode(prefix).unwrap()) {
+        for code in (0..512u16).cycle().take(512 * 40) {
+            let mut bytes = prefix.clone();
+            bytes.extend(dice.bool().then(|| dice.u8(0x40..0x50)));
+            bytes.extend((code >= 256).then_some(0x0f));
+            bytes.push(code as u8);
+            bytes.resize_with(32, || dice.u8(..));
+            // With fewer bytes than it loads, the quick way is not tried.
+            let [quick, general] = [&bytes[..], &bytes[..20]]
+                .map(|bytes| isa.decode(bytes).map(|inst| (inst, inst.size())));
+            assert_eq!(quick, general, "{bytes:02x?}");
+        }
+    }
+}
+
+#[test]
 fn a_cpu_decodes_only_what_it_has() {
     let isa = Isa::x86_64();
     let vaddps = [0xc5, 0xf4, 0x58, 0xc2];

@@ -224,6 +224,8 @@ impl ContainerWriter {
 pub struct Pool<T> {
     rows: Vec<T>,
     starts: HashMap<Vec<u8>, usize>,
+    /// The start of the run at the end.
+    last: usize,
 }
 
 impl<T: Row> Pool<T> {
@@ -232,10 +234,17 @@ impl<T: Row> Pool<T> {
         if let Some(&start) = self.starts.get(rows.as_bytes()) {
             return start;
         }
-        let start = self.rows.len();
-        self.starts.insert(rows.as_bytes().to_vec(), start);
+        // Sorted names often go on from the one before.
+        if !rows
+            .as_bytes()
+            .starts_with(self.rows[self.last..].as_bytes())
+        {
+            self.last = self.rows.len();
+        }
+        self.rows.truncate(self.last);
         self.rows.extend(rows);
-        start
+        self.starts.insert(rows.as_bytes().to_vec(), self.last);
+        self.last
     }
 
     /// The span of `rows`, adding them if they are new.
@@ -296,13 +305,13 @@ mod tests {
     }
 
     #[test]
-    fn a_pool_stores_equal_runs_once() {
+    fn a_pool_stores_equal_runs_once_and_continues_the_last() {
         let mut pool = Pool::default();
-        let spans = ["add", "sub", "add"].map(|text| pool.text(text).unwrap());
-        assert_eq!(pool.rows(), b"addsub");
+        let spans = ["add", "sub", "subq", "", "add"].map(|text| pool.text(text).unwrap());
+        assert_eq!(pool.rows(), b"addsubq");
         assert_eq!(
             spans.map(|span| span.text(pool.rows())),
-            ["add", "sub", "add"]
+            ["add", "sub", "subq", "", "add"]
         );
     }
 }

@@ -2,8 +2,8 @@
 
 use crate::container::U16;
 use crate::pack::view;
-use crate::schema::{ABSENT, OR_NEXT, OpcodeRow, OperandRow, ShapeRow};
-use crate::{Feature, FeatureId, FeatureSet, OperandInfo, Pack, Reg};
+use crate::schema::{ABSENT, OR_NEXT, OpcodeRow, ShapeRow, WordsRow};
+use crate::{Feature, FeatureId, FeatureSet, Flow, OperandInfo, Pack, Reg};
 
 /// LLVM's number for an opcode. It changes with every version of LLVM, so files hold the name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -99,19 +99,19 @@ impl<'a> Opcode<'a> {
     /// Its mnemonic as the architecture's manual spells it: `imul`, with no AT&T suffix. A
     /// condition code that is an operand reads `cc`, as in `cmovcc`. Most pseudo-instructions have none.
     pub fn mnemonic(self) -> &'a str {
-        self.pack.string(self.row.mnemonic)
+        self.pack.string(self.words().mnemonic)
     }
 
     /// What LLVM's `getMnemonic` gives: its assembly string in the default syntax up to the first
     /// operand, blanks and all, such as `"movq\t"`, `"jmpq\t*"` or `"cmov"`.
     pub fn asm_start(self) -> &'a str {
-        self.pack.string(self.row.asm_start)
+        self.pack.string(self.words().asm_start)
     }
 
     /// What it does.
     #[inline]
     pub fn flags(self) -> Flags {
-        Flags::from_bits_retain(self.shape().flags.get())
+        Flags::from_bits_retain(self.shape().flags.get().into())
     }
 
     /// Whether it has any of `flags`.
@@ -132,12 +132,39 @@ impl<'a> Opcode<'a> {
     pub fn operands(
         self,
     ) -> impl ExactSizeIterator<Item = OperandInfo<'a>> + DoubleEndedIterator + Clone {
-        let rows = self.operand_rows().iter().enumerate();
-        rows.map(move |(index, row)| OperandInfo {
-            pack: self.pack,
-            index,
-            row,
-        })
+        self.operands_from(0)
+    }
+
+    /// Its logical operands from the first that is an address or the base of one.
+    #[inline]
+    pub fn operands_from_address(self) -> impl Iterator<Item = OperandInfo<'a>> + Clone {
+        self.operands_from(self.shape().first_address.into())
+    }
+
+    #[inline]
+    fn operands_from(
+        self,
+        first: usize,
+    ) -> impl ExactSizeIterator<Item = OperandInfo<'a>> + DoubleEndedIterator + Clone {
+        (first..self.shape().operands.len()).map(move |index| self.operand(index))
+    }
+
+    /// The operand that is a distance from the instruction.
+    #[inline]
+    pub fn label(self) -> Option<OperandInfo<'a>> {
+        self.operands_from(self.shape().label.into()).next()
+    }
+
+    /// Bit `n` is set if flat operand `n` is among the `outs`.
+    #[inline]
+    pub fn outputs(self) -> u16 {
+        self.shape().outputs.get()
+    }
+
+    /// Where control goes after it. On RISC-V that also depends on an instruction's registers.
+    #[inline]
+    pub fn flow(self) -> Flow {
+        Flow::from_byte(self.shape().flow)
     }
 
     /// The logical operand with this index. It panics if there is none.
@@ -146,24 +173,31 @@ impl<'a> Opcode<'a> {
         OperandInfo {
             pack: self.pack,
             index,
-            row: &self.operand_rows()[index],
+            row: &self.pack.operands[usize::from(self.pack.list(self.shape().operands)[index])],
         }
     }
 
     /// The number of flat operands that its instructions have.
     #[inline]
     pub fn flat_operand_count(self) -> usize {
-        self.operands()
-            .next_back()
-            .map_or(0, |last| last.flat_range().end)
+        self.shape().flat_count.into()
+    }
+
+    /// The pairs of flat operands that must be the same register.
+    #[inline]
+    pub fn ties(self) -> impl Iterator<Item = [usize; 2]> {
+        let pairs = self.pack.list(self.shape().ties).iter();
+        pairs.map(|pair| pair.to_bytes().map(usize::from))
     }
 
     /// The registers that it reads without naming them.
+    #[inline]
     pub fn implicit_uses(self) -> impl ExactSizeIterator<Item = Reg> + Clone + use<'a> {
         self.pack.regs(self.shape().uses)
     }
 
     /// The registers that it writes without naming them.
+    #[inline]
     pub fn implicit_defs(self) -> impl ExactSizeIterator<Item = Reg> + Clone + use<'a> {
         self.pack.regs(self.shape().defs)
     }
@@ -173,7 +207,7 @@ impl<'a> Opcode<'a> {
     pub fn features(self) -> impl Iterator<Item = Feature<'a>> + Clone {
         let terms = self
             .pack
-            .list(self.row.features)
+            .list(self.words().features)
             .iter()
             .map(|term| term.get());
         let present = terms.filter(|term| term & ABSENT == 0);
@@ -185,7 +219,7 @@ impl<'a> Opcode<'a> {
     pub fn missing_feature(self, features: &FeatureSet) -> Option<Feature<'a>> {
         let id = |term: &U16| FeatureId(term.get() & !(OR_NEXT | ABSENT));
         let holds = |term: &U16| features.contains(id(term)) == (term.get() & ABSENT == 0);
-        let terms = self.pack.list(self.row.features);
+        let terms = self.pack.list(self.words().features);
         let mut clauses = terms.split_inclusive(|term| term.get() & OR_NEXT == 0);
         let unmet = clauses.find(|clause| !clause.iter().any(holds))?;
         Some(self.pack.feature(id(unmet.first()?)))
@@ -203,7 +237,7 @@ impl<'a> Opcode<'a> {
     }
 
     #[inline]
-    fn operand_rows(self) -> &'a [OperandRow] {
-        self.shape().operands.of(self.pack.operands)
+    fn words(self) -> &'a WordsRow {
+        &self.pack.words[usize::from(self.row.words)]
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::container::{Container, PackError, Span, U16};
 use crate::schema::{self, *};
-use crate::{ClassId, Cpu, Feature, FeatureId, Opcode, OpcodeId, Reg, RegClass, Register};
+use crate::{ClassId, Cpu, Feature, FeatureId, Opcode, OpcodeId, Reg, RegClass, Register, x86};
 
 /// The facts of one target: opcodes, registers, features and CPUs.
 ///
@@ -22,9 +22,10 @@ pub struct Pack<'a> {
     classes: &'a [ClassRow],
     features: &'a [FeatureRow],
     cpus: &'a [CpuRow],
-    templates: &'a [Template],
-    pieces: &'a [Piece],
-    pub(crate) x86: &'a [crate::x86::EncodingRow],
+    aliases: &'a [AliasRow],
+    pub(crate) words: &'a [WordsRow],
+    pub(crate) x86: &'a [x86::OpcodeEncoding],
+    pub(crate) x86_rows: &'a [x86::EncodingRow],
 }
 
 /// Implements equality, hashing and formatting for a view, by its `id` and `name`.
@@ -72,9 +73,10 @@ impl<'a> Pack<'a> {
             classes: container.section(schema::CLASSES)?,
             features: container.section(schema::FEATURES)?,
             cpus: container.section(schema::CPUS)?,
-            templates: container.section(schema::TEMPLATES)?,
-            pieces: container.section(schema::PIECES)?,
-            x86: container.section(crate::x86::ENCODINGS).unwrap_or_default(),
+            aliases: container.section(schema::CPU_ALIASES)?,
+            words: container.section(schema::WORDS)?,
+            x86: container.section(x86::OPCODE_ENCODINGS).unwrap_or_default(),
+            x86_rows: container.section(x86::ENCODINGS).unwrap_or_default(),
         })
     }
 
@@ -203,8 +205,13 @@ impl<'a> Pack<'a> {
         })
     }
 
-    /// The CPU with this name, in any letter case.
+    /// The CPU with this name or alias, in any letter case.
     pub fn cpu_named(&self, name: &str) -> Option<Cpu<'_>> {
+        let alias = self
+            .aliases
+            .iter()
+            .find(|row| self.is_named(row.alias, name));
+        let name = alias.map_or(name, |row| self.string(row.name));
         self.cpus().find(|cpu| self.is_named(cpu.row.name, name))
     }
 
@@ -228,17 +235,6 @@ impl<'a> Pack<'a> {
     #[inline]
     pub fn list(&self, span: Span) -> &'a [U16] {
         span.of(self.lists)
-    }
-
-    /// How an opcode prints in the syntax with this number: the text before its first operand,
-    /// and the pieces that follow. A syntax that the target lacks gives its last one.
-    #[inline]
-    pub fn template(&self, id: OpcodeId, syntax: usize) -> Option<(Span, &'a [Piece])> {
-        let syntaxes = usize::from(self.meta.syntaxes);
-        let row = self
-            .templates
-            .get(id.index() * syntaxes + syntax.min(syntaxes.checked_sub(1)?))?;
-        Some((row.head, row.pieces.of(self.pieces)))
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 //!
 //! A text [`Span`] is in [`STRINGS`]; a span of registers or features is in [`LISTS`].
 
-use crate::container::{Span, U16, U64};
+use crate::container::{Span, U16, U32};
 use crate::rows;
 
 /// The section of one [`MetaRow`].
@@ -18,6 +18,8 @@ pub const OPCODES: &str = "opcodes";
 pub const OPCODES_BY_NAME: &str = "opcodes.by-name";
 /// The section of [`ShapeRow`]s.
 pub const SHAPES: &str = "shapes";
+/// The section of [`WordsRow`]s.
+pub const WORDS: &str = "words";
 /// The section of [`OperandRow`]s.
 pub const OPERANDS: &str = "operands";
 /// The section of [`RegisterRow`]s, by register number.
@@ -28,7 +30,9 @@ pub const CLASSES: &str = "classes";
 pub const FEATURES: &str = "features";
 /// The section of [`CpuRow`]s, sorted by name.
 pub const CPUS: &str = "cpus";
-/// The section of [`Template`]s: for each opcode, one for each syntax.
+/// The section of [`AliasRow`]s.
+pub const CPU_ALIASES: &str = "cpus.aliases";
+/// The section of x86's [`Template`]s: for each opcode, one for each syntax.
 pub const TEMPLATES: &str = "templates";
 /// The section of [`Piece`]s.
 pub const PIECES: &str = "pieces";
@@ -51,34 +55,50 @@ rows! {
         pub arch: Span,
         /// The version of LLVM that the facts come from.
         pub llvm_version: Span,
-        /// The number of assembly syntaxes.
-        pub syntaxes: u8,
     }
 
     /// An opcode.
     pub struct OpcodeRow {
         /// LLVM's name.
         pub name: Span,
+        /// An index into [`WORDS`].
+        pub words: U16,
+        /// An index into [`SHAPES`].
+        pub shape: U16,
+    }
+
+    /// What the forms of one instruction mostly have in common.
+    pub struct WordsRow {
         /// The mnemonic.
         pub mnemonic: Span,
         /// Its assembly string up to the first operand.
         pub asm_start: Span,
         /// The required features: see [`OR_NEXT`] and [`ABSENT`].
         pub features: Span,
-        /// An index into [`SHAPES`].
-        pub shape: U16,
     }
 
     /// What many opcodes have in common.
     pub struct ShapeRow {
         /// The bits of [`Flags`](crate::Flags).
-        pub flags: U64,
-        /// Rows of [`OPERANDS`].
+        pub flags: U32,
+        /// Indices into [`OPERANDS`], in [`LISTS`].
         pub operands: Span,
         /// The registers read implicitly.
         pub uses: Span,
         /// The registers written implicitly.
         pub defs: Span,
+        /// The flat operands that must be equal, in [`LISTS`]: each pair has one in each byte.
+        pub ties: Span,
+        /// Bit `n` is set if flat operand `n` is written.
+        pub outputs: U16,
+        /// The number of flat operands.
+        pub flat_count: u8,
+        /// A [`Flow`](crate::Flow).
+        pub flow: u8,
+        /// The logical operand that is relative to the instruction, or one past the last.
+        pub label: u8,
+        /// The first logical operand that is an address or its base, or one past the last.
+        pub first_address: u8,
     }
 
     /// A logical operand.
@@ -155,6 +175,14 @@ rows! {
         pub features: Span,
         /// Its tuning features, with all that they imply.
         pub tuning: Span,
+    }
+
+    /// Another name of a CPU.
+    pub struct AliasRow {
+        /// That name.
+        pub alias: Span,
+        /// The CPU's own.
+        pub name: Span,
     }
 
     /// How an opcode prints: `head`, then each piece.

@@ -38,7 +38,6 @@ pub fn cost(command: &mut Command, runs: usize) -> Result<Cost> {
 }
 
 /// The cost of the fastest of `runs` calls. Its memory is what the call adds to this process.
-#[allow(dead_code)]
 pub fn cost_of<T>(runs: usize, mut call: impl FnMut() -> Result<T>) -> Result<Cost> {
     fastest(runs, || {
         reset_peak()?;

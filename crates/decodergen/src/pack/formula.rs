@@ -92,7 +92,7 @@ impl QuickOperands {
 }
 
 /// Every word that has no bits outside `mask`.
-pub(super) fn subsets(mask: u32) -> impl Iterator<Item = u32> {
+pub fn subsets(mask: u32) -> impl Iterator<Item = u32> {
     std::iter::successors(Some(mask), move |word| Some(word.checked_sub(1)? & mask))
 }
 

@@ -15,7 +15,7 @@ use zerocopy::little_endian::U16;
 use crate::tree::{Node, Tree};
 use crate::{Decoder, Encoding, EncodingId, Hook, InstructionSet, Predicate};
 use forms::Forms;
-pub use formula::{Formula, QuickOperands};
+pub use formula::{Formula, QuickOperands, subsets};
 use shortcuts::{Ranked, Shortcuts};
 
 /// What a pack's table needs to know of the code that will read it.
@@ -180,7 +180,6 @@ impl Writer {
                 hook: number(operand.hook, encoding.hook.is_none()),
                 piece_count: field.pieces.len() as u8,
                 may_decline: may_decline(operand.hook),
-                has_bits: operand.field.is_some().into(),
             }
         });
         let operands: Vec<_> = operands.collect();
@@ -188,7 +187,6 @@ impl Writer {
         let quick = target.quick_operands(set, encoding);
         let entry = Entry {
             value: encoding.value.0[0].into(),
-            strict_mask: (encoding.mask | encoding.soft_mask).0[0].into(),
             opcode: index(encoding.opcode as usize, "opcodes")?,
             predicate: (encoding.predicate_number() as u16).into(),
             size: encoding.width.div_ceil(8) as u8,
@@ -198,20 +196,22 @@ impl Writer {
             operand_count: index(encoding.operands.len(), "operands")?,
             hook,
         };
-        let leaf = quick.and_then(|quick| Some((self.leaf(&entry, &quick)?, quick)));
+        let leaf = quick.and_then(|quick| Some((self.leaf(encoding, &entry, &quick)?, quick)));
         self.entry_leaves.push(leaf);
         self.entries.push(entry);
         Ok(())
     }
 
-    fn leaf(&mut self, entry: &Entry, quick: &QuickOperands) -> Option<Leaf> {
+    fn leaf(&mut self, encoding: &Encoding, entry: &Entry, quick: &QuickOperands) -> Option<Leaf> {
         let kinds = quick.operands.iter().rev();
         let registers = kinds.fold(0, |bits, operand| {
             bits << 1 | u16::from(operand.is_register)
         });
         Some(Leaf {
             value: (entry.value.get() as u32).into(),
-            mask: u32::try_from(entry.strict_mask.get()).ok()?.into(),
+            mask: u32::try_from((encoding.mask | encoding.soft_mask).0[0])
+                .ok()?
+                .into(),
             head: Head {
                 opcode: entry.opcode,
                 registers: registers.into(),

@@ -11,7 +11,7 @@ pub(crate) const FAMILY: Family = Family {
     has_short_forms: false,
     length: |_| 4,
     usual_features,
-    flow: |_, _| None,
+    flow: |flow, _, _| flow,
 };
 
 /// The quick path's shortcut for a word, and the length of the instruction.

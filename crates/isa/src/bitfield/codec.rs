@@ -80,9 +80,11 @@ impl Codec {
     /// The raw value that decodes to `operand`.
     pub fn encode(self, operand: Operand) -> Option<u64> {
         let value = number(operand);
-        let guess = value
-            .checked_div(self.row.scale.get().into())
-            .unwrap_or(value) as u64
+        // Most lists count up from their first value.
+        let guess = match (self.row.scale.get(), self.values.first()) {
+            (0, first) => value.wrapping_sub(first.map_or(0, |first| first.get().into())),
+            (scale, _) => value.wrapping_div(scale.into()),
+        } as u64
             % self.count();
         let mut raws = std::iter::once(guess).chain(0..self.values.len() as u64);
         raws.find(|&raw| self.decode(raw) == Some(operand))

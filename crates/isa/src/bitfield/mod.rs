@@ -28,8 +28,8 @@ pub(crate) struct Family {
     pub length: fn(&[u8]) -> usize,
     /// The features of a decoder for which none were chosen.
     pub usual_features: fn(&Pack<'_>) -> FeatureSet,
-    /// The flow of an instruction whose flags do not state it.
-    pub flow: fn(Opcode<'_>, &Inst) -> Option<Flow>,
+    /// The flow of a call or an indirect jump, given that of its opcode.
+    pub flow: fn(Flow, Opcode<'_>, &Inst) -> Flow,
 }
 
 /// The conditions that hold for some features.

@@ -64,23 +64,17 @@ fn usual_features(pack: &Pack<'_>) -> FeatureSet {
 }
 
 /// One opcode jumps, calls or returns, by its registers. `x1` and `x5` hold return addresses.
-fn flow(opcode: Opcode<'_>, inst: &Inst) -> Option<Flow> {
+fn flow(flow: Flow, opcode: Opcode<'_>, inst: &Inst) -> Flow {
     let number = |index| Some(opcode.pack().get_register(inst.reg(index)?)?.encoding());
-    let through = |index| {
-        Some(if matches!(number(index)?, 1 | 5) {
-            Flow::Return
-        } else {
-            Flow::IndirectJump
-        })
+    let through = |index| match number(index) {
+        Some(1 | 5) => Flow::Return,
+        _ => Flow::IndirectJump,
     };
-    match opcode.name() {
-        "JAL" if number(0)? == 0 => Some(Flow::Jump),
-        "JAL" => Some(Flow::Call),
-        "JALR" if number(0)? == 0 => through(1),
-        "JALR" | "CM_JALT" => Some(Flow::IndirectCall),
-        "C_JR" => through(0),
-        "CM_JT" => Some(Flow::IndirectJump),
-        "EBREAK" | "C_EBREAK" | "UNIMP" | "C_UNIMP" => Some(Flow::Trap),
-        _ => None,
+    let drops_link = opcode.outputs() == 1 && number(0) == Some(0);
+    match flow {
+        Flow::Call if drops_link => Flow::Jump,
+        Flow::IndirectCall if drops_link => through(1),
+        Flow::IndirectJump => through(0),
+        _ => flow,
     }
 }

@@ -1,18 +1,24 @@
 //! Registers to and from the numbers that instructions hold.
 
 use exegete_model::container::Container;
-use exegete_model::x86::{BANKS, Bank, BankRow};
+use exegete_model::x86::{BANKS, Bank, BankRow, NO_NUMBER, NUMBERS};
 use exegete_model::{PackError, Reg};
 
 /// The prefix bytes of the segment registers, by their numbers.
 pub(super) const SEGMENT_PREFIXES: [u8; 6] = [0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65];
 
 #[derive(Clone, Copy)]
-pub(super) struct Banks(&'static [BankRow; 32]);
+pub(super) struct Banks {
+    rows: &'static [BankRow; 32],
+    numbers: &'static [[u8; Bank::ALL.len()]],
+}
 
 impl Banks {
     pub fn new(container: Container<'static>) -> Result<Self, PackError> {
-        container.single(BANKS).map(Self)
+        Ok(Self {
+            rows: container.single(BANKS)?,
+            numbers: container.section(NUMBERS)?,
+        })
     }
 
     /// The register with this number, or [`Reg::NONE`].
@@ -24,12 +30,12 @@ impl Banks {
     /// As [`Self::register`], for a bank as the pack stores it.
     #[inline(always)]
     pub fn by_byte(self, bank: u8, number: u8) -> Reg {
-        Reg(self.0[usize::from(bank % 32)][usize::from(number % 32)].get())
+        Reg(self.rows[usize::from(bank % 32)][usize::from(number % 32)].get())
     }
 
     /// The lowest number of `reg`, if it is in the bank.
+    #[inline]
     pub fn number(self, bank: Bank, reg: Reg) -> Option<u8> {
-        let reg = reg.get()?;
-        (0..32).find(|&number| self.register(bank, number) == reg)
+        Some(self.numbers.get(reg.index())?[bank as usize]).filter(|&number| number != NO_NUMBER)
     }
 }

@@ -35,14 +35,7 @@ impl Template {
     /// Appends text, with one space for each run of blanks.
     pub fn text(&mut self, text: &str) {
         let is_start = self.pieces.is_empty();
-        let tail = self.tail();
-        for character in text.chars() {
-            if !character.is_whitespace() {
-                tail.push(character);
-            } else if !(tail.ends_with(' ') || is_start && tail.is_empty()) {
-                tail.push(' ');
-            }
-        }
+        append(self.tail(), text, is_start);
     }
 
     /// Appends the flat operand `operand`, to be printed by `codec`.
@@ -60,6 +53,17 @@ impl Template {
         let tail = self.tail();
         tail.truncate(tail.trim_end().len());
         self
+    }
+}
+
+/// Appends `text` with one space for each run of blanks, and none if `tail` starts a line and is empty.
+pub fn append(tail: &mut String, text: &str, is_start: bool) {
+    for character in text.chars() {
+        if !character.is_whitespace() {
+            tail.push(character);
+        } else if !(tail.ends_with(' ') || is_start && tail.is_empty()) {
+            tail.push(' ');
+        }
     }
 }
 
@@ -120,6 +124,20 @@ pub fn start(string: &str) -> String {
         Some(Token::Text(text)) => text,
         _ => String::new(),
     }
+}
+
+/// The first word of an assembly string, or the next if that is among `prefixes`. A
+/// condition that is an operand reads `cc`.
+pub fn mnemonic(string: &str, syntax: usize, prefixes: &[&str]) -> String {
+    let shown = tokens(string, syntax).into_iter().map(|token| match token {
+        Token::Text(text) => text,
+        Token::Operand(_) => "cc".to_owned(),
+    });
+    let text: String = shown.collect();
+    let mut words = text.split_whitespace();
+    let first = words.next().unwrap_or_default();
+    let second = words.next().filter(|_| prefixes.contains(&first));
+    second.unwrap_or(first).to_owned()
 }
 
 #[cfg(test)]

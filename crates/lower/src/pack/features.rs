@@ -22,6 +22,8 @@ pub struct Cpu<'a> {
 pub struct Features<'a> {
     pub all: Vec<Feature<'a>>,
     pub cpus: Vec<Cpu<'a>>,
+    /// Other names of CPUs, each with the CPU's own.
+    pub aliases: Vec<[&'a str; 2]>,
 }
 
 impl<'a> Features<'a> {
@@ -29,6 +31,7 @@ impl<'a> Features<'a> {
         let mut features = Self {
             all: Vec::new(),
             cpus: Vec::new(),
+            aliases: Vec::new(),
         };
         let declared = records.derived_from("SubtargetFeature");
         for &record in &declared {
@@ -45,6 +48,11 @@ impl<'a> Features<'a> {
             });
         }
         features.cpus.sort_by_key(|cpu| cpu.name);
+        for record in records.derived_from("ProcessorAlias") {
+            features
+                .aliases
+                .push([record.string("Name")?, record.string("Alias")?]);
+        }
         Ok(features)
     }
 

@@ -77,8 +77,6 @@ struct Description<'a> {
     features: features::Features<'a>,
     /// By opcode number.
     opcodes: Vec<opcodes::Opcode<'a>>,
-    /// The number of templates that each opcode has.
-    syntaxes: u8,
 }
 
 impl<'a> Description<'a> {
@@ -89,7 +87,6 @@ impl<'a> Description<'a> {
             registers,
             features: features::Features::read(records)?,
             opcodes,
-            syntaxes: 1,
         })
     }
 }

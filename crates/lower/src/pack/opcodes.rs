@@ -1,7 +1,7 @@
 //! Opcodes and their operands, as every target states them.
 
-use exegete_model::Flags;
 use exegete_model::schema::Kind;
+use exegete_model::{Flags, Flow};
 use exegete_tablegen::{Record, Records, Result, Value};
 use rustc_hash::FxHashMap;
 
@@ -26,10 +26,20 @@ pub struct Operand<'a> {
     pub coding: u8,
 }
 
+impl Operand<'_> {
+    /// The place among its flat operands of the one with this name.
+    pub fn part_named(&self, name: &str) -> Option<usize> {
+        let parts = self.record.value("MIOperandInfo")?.as_dag()?;
+        parts.args().position(|part| part.name == Some(name))
+    }
+}
+
 /// The architecture sets `ENCODABLE`, `features`, `mnemonic` and `templates`.
 pub struct Opcode<'a> {
     pub record: Record<'a>,
     pub flags: Flags,
+    /// Its flow, if its flags do not state that.
+    pub flow: Option<Flow>,
     pub operands: Vec<Operand<'a>>,
     pub uses: Vec<u16>,
     pub defs: Vec<u16>,
@@ -37,7 +47,7 @@ pub struct Opcode<'a> {
     pub features: Vec<u16>,
     pub mnemonic: String,
     pub asm_start: String,
-    /// One for each syntax; a missing one prints the opcode's name.
+    /// On x86, one for each syntax; a missing one prints the opcode's name.
     pub templates: Vec<Template>,
 }
 
@@ -45,17 +55,10 @@ impl<'a> Opcode<'a> {
     /// The logical operand that has this name, or a part with this name.
     pub fn operand_named(&self, name: &str) -> Result<(usize, &Operand<'a>)> {
         let whole = name.split('.').next().unwrap_or(name);
-        let has_part = |operand: &Operand<'_>| {
-            let parts = operand
-                .record
-                .value("MIOperandInfo")
-                .and_then(Value::as_dag);
-            parts.is_some_and(|parts| parts.args().any(|part| part.name == Some(name)))
-        };
         let operands = || self.operands.iter().enumerate();
         operands()
             .find(|(_, operand)| operand.name == whole)
-            .or_else(|| operands().find(|(_, operand)| has_part(operand)))
+            .or_else(|| operands().find(|(_, operand)| operand.part_named(name).is_some()))
             .ok_or_else(|| {
                 self.record
                     .error(format!("`{}` has no operand `${name}`", self.record))
@@ -101,6 +104,7 @@ pub fn read<'a>(records: &'a Records, registers: &Registers<'a>) -> Result<Vec<O
         let mut opcode = Opcode {
             record,
             flags: inference.flags(facts)?,
+            flow: None,
             operands: Vec::new(),
             uses: registers.numbers_of(&facts.defs("Uses")?)?,
             defs: registers.numbers_of(&facts.defs("Defs")?)?,

@@ -1,8 +1,9 @@
 //! Lays a description out as the sections that every pack has.
 
+use exegete_model::bitfield::Role;
 use exegete_model::container::{Pool, Span, U16, index16};
 use exegete_model::schema::{self, *};
-use exegete_model::{Arch, PackError};
+use exegete_model::{Arch, Flow, PackError};
 
 use super::{Description, Output, asm, opcodes};
 
@@ -13,6 +14,7 @@ type Result<T> = std::result::Result<T, PackError>;
 struct Pools {
     strings: Pool<u8>,
     lists: Pool<U16>,
+    words: Pool<WordsRow>,
     shapes: Pool<ShapeRow>,
     operands: Pool<OperandRow>,
     pieces: Pool<Piece>,
@@ -31,7 +33,6 @@ impl Description<'_> {
         let meta = MetaRow {
             arch: pools.strings.text(arch.pack_name())?,
             llvm_version: pools.strings.text(llvm_version)?,
-            syntaxes: self.syntaxes,
         };
         sections.section(schema::META, &[meta]);
 
@@ -76,20 +77,24 @@ impl Description<'_> {
         });
         sections.section(schema::CPUS, &cpus?);
 
-        let mut templates = Vec::new();
-        for opcode in &self.opcodes {
-            let name = asm::Template {
-                head: opcode.record.name().to_owned(),
-                pieces: Vec::new(),
-            };
-            for syntax in 0..usize::from(self.syntaxes) {
-                templates.push(pools.template(opcode.templates.get(syntax).unwrap_or(&name))?);
-            }
+        let aliases = each(&self.features.aliases, |[alias, name]| {
+            Ok(AliasRow {
+                alias: pools.strings.text(alias)?,
+                name: pools.strings.text(name)?,
+            })
+        });
+        sections.section(schema::CPU_ALIASES, &aliases?);
+
+        if arch == Arch::X86_64 {
+            sections.section(
+                schema::TEMPLATES,
+                &each(&self.opcodes, |opcode| pools.templates(opcode))?,
+            );
+            sections.section(schema::PIECES, pools.pieces.rows());
         }
-        sections.section(schema::TEMPLATES, &templates);
         sections.section(
             schema::OPCODES,
-            &each(&self.opcodes, |opcode| pools.opcode(opcode))?,
+            &each(&self.opcodes, |opcode| pools.opcode(arch, opcode))?,
         );
         let mut by_name: Vec<usize> = (0..self.opcodes.len()).collect();
         by_name.sort_by_cached_key(|&index| {
@@ -104,7 +109,7 @@ impl Description<'_> {
         sections.section(schema::LISTS, pools.lists.rows());
         sections.section(schema::SHAPES, pools.shapes.rows());
         sections.section(schema::OPERANDS, pools.operands.rows());
-        sections.section(schema::PIECES, pools.pieces.rows());
+        sections.section(schema::WORDS, pools.words.rows());
         sections.section(
             schema::STRINGS,
             &[pools.strings.rows(), &[0; STRING_PADDING]].concat(),
@@ -127,6 +132,16 @@ impl Pools {
         )
     }
 
+    fn templates(&mut self, opcode: &opcodes::Opcode<'_>) -> Result<[Template; 2]> {
+        let name = asm::Template {
+            head: opcode.record.name().to_owned(),
+            pieces: Vec::new(),
+        };
+        let [att, intel] =
+            [0, 1].map(|syntax| self.template(opcode.templates.get(syntax).unwrap_or(&name)));
+        Ok([att?, intel?])
+    }
+
     fn template(&mut self, template: &asm::Template) -> Result<Template> {
         let pieces = each(&template.pieces, |piece| {
             Ok(Piece {
@@ -142,9 +157,9 @@ impl Pools {
         })
     }
 
-    fn opcode(&mut self, opcode: &opcodes::Opcode<'_>) -> Result<OpcodeRow> {
+    fn opcode(&mut self, arch: Arch, opcode: &opcodes::Opcode<'_>) -> Result<OpcodeRow> {
         let operands = each(&opcode.operands, |operand| {
-            Ok(OperandRow {
+            let row = OperandRow {
                 name: self.strings.text(operand.name)?,
                 type_name: self.strings.text(operand.record.name())?,
                 class: operand.class.unwrap_or(NO_CLASS).into(),
@@ -157,20 +172,53 @@ impl Pools {
                 early_clobber: operand.early_clobber.into(),
                 field: operand.field,
                 coding: operand.coding,
-            })
+            };
+            index16(self.operands.place(&[row]))
         })?;
+        let all = || opcode.operands.iter();
+        let label = all().rposition(|operand| operand.kind == Kind::PcRelative);
+        let first_address = all().position(|operand| is_address(arch, operand));
+        let outputs = all().filter(|operand| operand.is_def);
+        let outputs = outputs.flat_map(|operand| operand.first..operand.first + operand.count);
+        let ties = all().filter_map(|operand| {
+            let other = opcode.operands[usize::from(operand.tie?)].first;
+            (operand.first < other).then(|| U16::from_bytes([operand.first, other]))
+        });
         let shape = ShapeRow {
-            flags: opcode.flags.bits().into(),
-            operands: self.operands.add(&operands)?,
+            ties: self.lists.add(&ties.collect::<Vec<_>>())?,
+            flat_count: all().next_back().map_or(0, |last| last.first + last.count),
+            flags: (opcode.flags.bits() as u32).into(),
+            operands: self.lists.add(&operands)?,
             uses: self.list(&opcode.uses)?,
             defs: self.list(&opcode.defs)?,
+            outputs: outputs
+                .fold(0, |bits, flat| bits | 1u16.unbounded_shl(flat.into()))
+                .into(),
+            flow: opcode
+                .flow
+                .unwrap_or(Flow::stated(opcode.flags, label.is_some())) as u8,
+            label: label.unwrap_or(operands.len()) as u8,
+            first_address: first_address.unwrap_or(operands.len()) as u8,
         };
-        Ok(OpcodeRow {
-            name: self.strings.text(opcode.record.name())?,
+        let words = WordsRow {
             mnemonic: self.strings.text(&opcode.mnemonic)?,
             asm_start: self.strings.text(&opcode.asm_start)?,
             features: self.list(&opcode.features)?,
+        };
+        Ok(OpcodeRow {
+            name: self.strings.text(opcode.record.name())?,
+            words: index16(self.words.place(&[words]))?,
             shape: index16(self.shapes.place(&[shape]))?,
         })
     }
+}
+
+fn is_address(arch: Arch, operand: &opcodes::Operand<'_>) -> bool {
+    let has_role = arch != Arch::X86_64
+        && matches!(Role::from_byte(operand.field), Role::Base | Role::Literal);
+    has_role
+        || !matches!(
+            operand.kind,
+            Kind::Other | Kind::Register | Kind::Immediate | Kind::PcRelative
+        )
 }

@@ -94,12 +94,10 @@ rows! {
         pub namespace: u8,
     }
 
-    /// One encoding.
+    /// One encoding. They are sorted by opcode, and an opcode's own precedes its additional ones.
     pub struct Entry {
-        /// The values of the bits in `strict_mask`.
+        /// The values of the bits in `mask`, and of the soft-fail bits.
         pub value: U64,
-        /// The bits that must match, and the soft-fail bits.
-        pub strict_mask: U64,
         /// LLVM's number of the instruction.
         pub opcode: U16,
         /// The predicate that enables it.
@@ -130,8 +128,6 @@ rows! {
         pub piece_count: u8,
         /// 1 if the search goes on when `hook` fails.
         pub may_decline: u8,
-        /// 1 if the encoding gives it a value.
-        pub has_bits: u8,
     }
 
     /// A run of the word's bits that belongs to an operand.

@@ -101,11 +101,6 @@ impl<'a> DecodeTable<'a> {
         })
     }
 
-    /// Every encoding, sorted by opcode. An opcode's own encoding precedes its additional ones.
-    pub fn encodings(&self) -> impl ExactSizeIterator<Item = EncodingView<'_>> {
-        self.entries.iter().map(|entry| self.view(entry))
-    }
-
     /// The encoding to write `opcode` with.
     pub fn encoding_of(&self, opcode: u16) -> Option<EncodingView<'_>> {
         let index = self.entries.partition_point(|e| e.opcode.get() < opcode);

@@ -1,7 +1,7 @@
 //! Encodings and their operands, for decoding and for encoding.
 
+use super::DecodeTable;
 use super::layout::{Entry, NONE, Operand, Piece};
-use super::{DecodeTable, Enabled};
 
 /// One encoding of an instruction.
 #[derive(Clone, Copy, Debug)]
@@ -23,28 +23,10 @@ impl<'a> EncodingView<'a> {
         self.entry.size.into()
     }
 
-    /// The bits that a word must match.
-    #[inline]
-    pub fn mask(self) -> u64 {
-        self.entry.mask.get()
-    }
-
     /// The word with every operand bit clear.
     #[inline]
     pub fn value(self) -> u64 {
         self.entry.value.get()
-    }
-
-    /// Whether a word that matches has a wrong soft-fail bit.
-    #[inline]
-    pub fn soft_fails(self, word: u64) -> bool {
-        (word ^ self.value()) & self.entry.strict_mask.get() != 0
-    }
-
-    /// Whether its predicate holds.
-    #[inline]
-    pub fn is_enabled(self, enabled: &Enabled) -> bool {
-        enabled.contains(self.entry.predicate.get())
     }
 
     /// The hook that decodes the whole instruction, in place of the operands' hooks.
@@ -99,12 +81,6 @@ impl OperandView<'_> {
     #[inline]
     pub fn may_decline(self) -> bool {
         self.operand.may_decline != 0
-    }
-
-    /// Whether the encoding gives it a value. If not, its hook supplies an implicit operand.
-    #[inline]
-    pub fn has_bits(self) -> bool {
-        self.operand.has_bits != 0
     }
 
     /// Its raw value in `word`.

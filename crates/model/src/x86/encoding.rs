@@ -2,10 +2,12 @@
 
 use std::fmt;
 
-use crate::container::{Span, U32};
+use crate::container::{Span, U16, U32};
 use crate::{Opcode, Pack, byte_enum, rows};
 
-/// The section of [`EncodingRow`]s, by opcode number.
+/// The section of [`OpcodeEncoding`]s, by opcode number.
+pub const OPCODE_ENCODINGS: &str = "x86.opcodes";
+/// The section of [`EncodingRow`]s.
 pub const ENCODINGS: &str = "x86.encodings";
 
 byte_enum! {
@@ -100,6 +102,14 @@ bitflags::bitflags! {
 
 rows! {
     /// The stored form of an [`Encoding`].
+    pub struct OpcodeEncoding {
+        /// An index into [`ENCODINGS`].
+        pub row: U16,
+        /// The opcode byte.
+        pub byte: u8,
+    }
+
+    /// All of an encoding but its opcode byte, which many opcodes share.
     #[allow(missing_docs)]
     pub struct EncodingRow {
         /// Empty if the opcode has no encoding.
@@ -108,7 +118,6 @@ rows! {
         pub space: u8,
         pub map: u8,
         pub prefix: u8,
-        pub opcode: u8,
         pub modrm: u8,
         /// The bits of the ModRM byte's reg and r/m fields that no operand fills.
         pub modrm_bits: u8,
@@ -128,16 +137,19 @@ rows! {
 pub struct Encoding<'a> {
     pack: &'a Pack<'a>,
     row: &'a EncodingRow,
+    byte: u8,
 }
 
 impl<'a> Opcode<'a> {
     /// Its x86 encoding, in whatever mode; `None` for a pseudo-instruction or another architecture.
     #[inline]
     pub fn x86(self) -> Option<Encoding<'a>> {
-        let row = self.pack.x86.get(self.id.index())?;
+        let OpcodeEncoding { row, byte } = *self.pack.x86.get(self.id.index())?;
+        let row = self.pack.x86_rows.get(usize::from(row))?;
         (!row.form.is_empty()).then_some(Encoding {
             pack: self.pack,
             row,
+            byte,
         })
     }
 }
@@ -168,7 +180,7 @@ impl<'a> Encoding<'a> {
 
     /// Its opcode byte, before a register or a condition code is added.
     pub fn opcode_byte(self) -> u8 {
-        self.row.opcode
+        self.byte
     }
 
     /// What its ModRM byte holds.
@@ -226,7 +238,7 @@ impl<'a> Encoding<'a> {
 
     /// Whether it is an x87 instruction: one with an escape opcode, `D8` to `DF`.
     pub fn is_x87(self) -> bool {
-        self.map() == Map::OneByte && self.row.opcode & 0xf8 == 0xd8
+        self.map() == Map::OneByte && self.byte & 0xf8 == 0xd8
     }
 }
 

@@ -5,6 +5,10 @@ use crate::{OperandInfo, byte_enum};
 
 /// The section of [`BankRow`]s, by [`Bank`].
 pub const BANKS: &str = "x86.banks";
+/// The section of the inverse: for each register and bank, its lowest number there or [`NO_NUMBER`].
+pub const NUMBERS: &str = "x86.numbers";
+/// In [`NUMBERS`]: the register is not in the bank.
+pub const NO_NUMBER: u8 = u8::MAX;
 
 /// The register that each five-bit number selects; 0 where it selects none.
 pub type BankRow = [U16; 32];

@@ -2,14 +2,15 @@
 
 use std::ops::{Index, Range};
 
+use exegete_isa::plt;
 use object::read::elf::{Sym, SymbolTable};
 use object::{LittleEndian as LE, SymbolIndex, elf};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use super::Architecture;
 use super::layout::{Header, Layout};
-use super::{Architecture, plt};
 use crate::cursor::Cursor;
 use crate::error::BinaryError;
 
@@ -92,7 +93,7 @@ impl<'a> Symbols<'a> {
                 Some(section) => {
                     let is_inside =
                         address >= section.address && address.saturating_add(size) <= section.end();
-                    let is_plt = kind == SymbolKind::Section && plt::is_plt(section.name);
+                    let is_plt = kind == SymbolKind::Section && plt::is_table(section.name);
                     section.is_loaded() && is_inside && !is_plt
                 }
                 None => raw.st_shndx(LE) == elf::SHN_ABS,

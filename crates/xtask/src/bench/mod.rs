@@ -45,7 +45,6 @@ fn report_cost(case: &str, ours: Cost, peer: Cost, target: f64) {
 }
 
 /// Prints the cost of what has no peer.
-#[allow(dead_code)]
 fn report_alone(case: &str, ours: Cost) {
     println!(
         "{case:<52} {:>9.4} s, {:.0} MB",
@@ -54,7 +53,6 @@ fn report_alone(case: &str, ours: Cost) {
 }
 
 /// Prints what ten times the input costs, beside the usual input.
-#[allow(dead_code)]
 fn report_growth(case: &str, usual: Cost, tenfold: Cost) {
     println!(
         "{:<52} {:>9.4} s, {:.0} MB: {:.1}x the time, {:.1}x the memory",

@@ -1,8 +1,6 @@
 //! The code and symbols of an ELF file.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
 use exegete_isa::Arch;
@@ -10,13 +8,11 @@ use object::elf::{ELFMAG, PF_X, SHF_ALLOC, SHF_EXECINSTR, SHF_TLS};
 use object::{Architecture, File, Object, ObjectKind, ObjectSection, ObjectSegment, ObjectSymbol};
 use object::{Section, SectionFlags, SectionIndex, SegmentFlags, SymbolKind};
 
+use super::cutting::{Mapping, cut, extent, find_functions};
 use super::program::{Program, Stretch};
-use super::symbols::{Symbol, Symbols, demangle, printable};
-use super::{Options, plt};
+use super::symbols::{Symbol, Symbols, printable};
+use super::{Options, attributes, plt};
 use crate::suggest;
-
-/// Whether data starts at each mapping symbol, by space and address.
-type Mapping = BTreeMap<(usize, u64), bool>;
 
 pub fn read<'a>(bytes: &'a [u8], options: &Options) -> Result<Program<'a>> {
     ensure!(!bytes.is_empty(), "it is empty");
@@ -79,7 +75,7 @@ pub fn read<'a>(bytes: &'a [u8], options: &Options) -> Result<Program<'a>> {
     );
     Ok(Program {
         arch,
-        riscv_isa: riscv_isa(&file),
+        riscv_isa: attributes::riscv_isa(&file),
         symbols,
         stretches,
     })
@@ -167,13 +163,11 @@ fn read_symbols<'a>(file: &File<'a>, arch: Arch) -> (Vec<Symbol<'a>>, Mapping) {
     for section in file.sections().filter(is_mapped) {
         let name = section.name_bytes().unwrap_or_default();
         symbols.push(plain(&section, section.address(), name.into()));
-        if matches!(name, b".plt" | b".plt.sec" | b".plt.got") {
-            for (address, target) in plt::stubs(file, arch, &section).unwrap_or_default() {
-                symbols.push(Symbol {
-                    rank: 1,
-                    ..plain(&section, address, Cow::Owned([target, b"@plt"].concat()))
-                });
-            }
+        for (address, target) in plt::stubs(file, arch, &section).unwrap_or_default() {
+            symbols.push(Symbol {
+                rank: 1,
+                ..plain(&section, address, Cow::Owned([target, b"@plt"].concat()))
+            });
         }
     }
     for symbol in file.symbols().chain(file.dynamic_symbols()) {
@@ -205,127 +199,4 @@ fn read_symbols<'a>(file: &File<'a>, arch: Arch) -> (Vec<Symbol<'a>>, Mapping) {
         }
     }
     (symbols, mapping)
-}
-
-/// Appends the parts of `whole` between its symbols and mapping symbols.
-fn cut<'a>(
-    whole: &Stretch<'a>,
-    symbols: &Symbols<'_>,
-    mapping: &Mapping,
-    parts: &mut Vec<Stretch<'a>>,
-) {
-    let mut start = whole.range.start;
-    while start < whole.range.end {
-        let (space, address) = (whole.space, whole.address(start));
-        let holder = symbols
-            .holding(space, address)
-            .map(|index| (index, &symbols.all()[index]));
-        let object = holder
-            .map(|(_, symbol)| symbol)
-            .filter(|symbol| symbol.is_data);
-        let object_end = object
-            .map(|symbol| symbol.address.saturating_add(symbol.size))
-            .filter(|&end| end > address);
-        let next_symbol = symbols
-            .all()
-            .get(symbols.after(space, address))
-            .map(|symbol| (symbol.space, symbol.address));
-        let next_mapping = mapping
-            .range((space, address.saturating_add(1))..)
-            .next()
-            .map(|(&place, _)| place);
-        let ends = [
-            next_symbol,
-            next_mapping,
-            object_end.map(|end| (space, end)),
-        ]
-        .into_iter()
-        .flatten();
-        let room = ends
-            .filter(|end| end.0 == space && end.1 > address)
-            .map(|end| end.1 - address)
-            .min();
-        let end = room.map_or(whole.range.end, |room| {
-            start.saturating_add(room as usize).min(whole.range.end)
-        });
-        let mapped = mapping
-            .range((space, whole.section_address.min(address))..=(space, address))
-            .next_back();
-        parts.push(Stretch {
-            range: start..end,
-            is_data: mapped.map_or(object_end.is_some(), |(_, &is_data)| is_data),
-            label: holder
-                .filter(|(_, symbol)| symbol.address == address)
-                .map(|(index, _)| index),
-            ..whole.clone()
-        });
-        start = end;
-    }
-}
-
-/// The symbols with these names, one for each address. A C++ name needs no parameter list.
-fn find_functions(symbols: &Symbols<'_>, names: &[String]) -> Result<Vec<usize>> {
-    let all = symbols.all();
-    let raw_names = || {
-        all.iter()
-            .map(|symbol| str::from_utf8(&symbol.raw_name).unwrap_or_default())
-    };
-    let mut found = BTreeSet::new();
-    for name in names {
-        let is_named = |other: &str| {
-            let rest = other.strip_prefix(name.as_str());
-            rest.is_some_and(|rest| {
-                rest.is_empty() || rest.starts_with(['(', '@']) && !rest.ends_with("@plt")
-            })
-        };
-        let indices = |test: &dyn Fn(&str) -> bool| {
-            (0..)
-                .zip(raw_names())
-                .filter(|(_, raw)| test(raw))
-                .map(|(index, _)| index)
-                .collect()
-        };
-        let mut matches: Vec<usize> = indices(&is_named);
-        if matches.is_empty() {
-            matches = indices(&|raw| demangle(raw).is_some_and(|demangled| is_named(&demangled)));
-        }
-        ensure!(
-            !matches.is_empty(),
-            "it has no symbol named {name}{}",
-            suggest::help(name, raw_names())
-        );
-        found.extend(matches);
-    }
-    let mut found: Vec<usize> = found.into_iter().collect();
-    found.dedup_by_key(|index| (all[*index].space, all[*index].address));
-    Ok(found)
-}
-
-/// The bytes of a symbol in `section`: as many as its size says, or else those up to the next symbol.
-fn extent(symbols: &Symbols<'_>, index: usize, section: &Stretch<'_>) -> Option<Range<usize>> {
-    let symbol = &symbols.all()[index];
-    let start = usize::try_from(symbol.address.checked_sub(section.section_address)?).ok()?;
-    let next = symbols
-        .all()
-        .get(symbols.after(symbol.space, symbol.address))
-        .filter(|next| next.space == symbol.space);
-    let size = match symbol.size {
-        0 => next.map_or(u64::MAX, |next| next.address - symbol.address),
-        size => size,
-    };
-    let range = start
-        ..start
-            .saturating_add(size as usize)
-            .min(section.section.len());
-    (symbol.space == section.space && !range.is_empty()).then_some(range)
-}
-
-/// The value of `Tag_RISCV_arch`, which is tag 5, such as `rv64i2p1_m2p0`.
-fn riscv_isa<'a>(file: &File<'a>) -> Option<&'a str> {
-    let attributes = file.section_by_name(".riscv.attributes")?.data().ok()?;
-    let start = attributes.windows(3).position(|bytes| bytes == b"\x05rv")? + 1;
-    std::ffi::CStr::from_bytes_until_nul(&attributes[start..])
-        .ok()?
-        .to_str()
-        .ok()
 }

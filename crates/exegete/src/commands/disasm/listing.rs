@@ -7,6 +7,7 @@ use exegete_isa::{Arch, Decoder, Inst, Isa, Style, Text};
 use super::program::{Program, Stretch};
 use super::symbols::printable;
 use crate::output::Format;
+use crate::table;
 
 pub struct Listing<'a> {
     pub program: &'a Program<'a>,
@@ -261,7 +262,7 @@ fn write_csv_text(text: &[u8], out: &mut Vec<u8>) {
         .any(|byte| matches!(byte, b',' | b'"'))
         .then_some(b'"');
     out.extend(quote);
-    out.extend(matches!(text.first(), Some(b'=' | b'+' | b'-' | b'@')).then_some(b'\''));
+    out.extend(table::is_formula(text).then_some(b'\''));
     for part in text.split_inclusive(|&byte| byte == b'"') {
         out.extend_from_slice(part);
         out.extend(part.ends_with(b"\"").then_some(b'"'));

@@ -1,5 +1,7 @@
 //! `exegete disasm`: an ELF file, a file of bare bytes, or hexadecimal, as assembly.
 
+mod attributes;
+mod cutting;
 mod elf;
 mod features;
 mod listing;
@@ -18,7 +20,7 @@ use self::program::Program;
 use super::decoder::hex;
 use crate::failure::Usage;
 use crate::input;
-use crate::output::OutputOptions;
+use crate::output::{self, OutputOptions};
 use crate::stopwatch::Stopwatch;
 use crate::target::TargetOptions;
 
@@ -104,6 +106,7 @@ pub fn run(mut options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
         )
         .into());
     }
+    output::ensure_apart(&options.output.output, &options.file)?;
     let bytes = read_code(&options)?;
     let program = match &elf_path {
         Some(path) => elf::read(&bytes, &options)

@@ -40,7 +40,7 @@ pub fn write(listing: &Listing<'_>, out: &mut impl Write) -> io::Result<()> {
         let first_batches = batches.by_ref().take(2 * cores);
         let mut workers: VecDeque<_> = first_batches
             .map(|batch| spawn_worker(scope, listing, batch))
-            .collect();
+            .collect::<io::Result<_>>()?;
         while let Some((jobs, texts)) = workers.pop_front() {
             let next = batches.next();
             let text = texts.recv().map_err(io::Error::other)?;
@@ -62,9 +62,9 @@ fn spawn_worker<'scope>(
     scope: &'scope thread::Scope<'scope, '_>,
     listing: &'scope Listing<'_>,
     first: Vec<Stretch<'scope>>,
-) -> (SyncSender<Job<'scope>>, Receiver<Vec<u8>>) {
+) -> io::Result<(SyncSender<Job<'scope>>, Receiver<Vec<u8>>)> {
     let ((jobs, inbox), (outbox, texts)) = (sync_channel::<Job<'_>>(1), sync_channel(1));
-    scope.spawn(move || {
+    thread::Builder::new().spawn_scoped(scope, move || {
         for (batch, mut text) in [(first, Vec::new())].into_iter().chain(inbox) {
             text.clear();
             batch
@@ -74,8 +74,8 @@ fn spawn_worker<'scope>(
                 break;
             }
         }
-    });
-    (jobs, texts)
+    })?;
+    Ok((jobs, texts))
 }
 
 /// Cuts a long stretch between instructions. Finding those costs little next to printing them.

@@ -54,14 +54,7 @@ impl Engine {
         opcode
             .operands()
             .try_for_each(|operand| encoder.place(operand))?;
-        let start = bytes.len();
-        let mut result = encoder.write(bytes);
-        if bytes.len() - start > 15 {
-            result = Err(EncodeError::Conflict(
-                "the instruction would be longer than 15 bytes",
-            ));
-        }
-        result.inspect_err(|_| bytes.truncate(start))
+        encoder.write(bytes)
     }
 }
 
@@ -73,6 +66,7 @@ struct Encoder<'a> {
 }
 
 impl Encoder<'_> {
+    #[inline(always)]
     fn place(&mut self, operand: OperandInfo<'_>) -> Result {
         let (at, bank) = (operand.flat_index(), operand.x86_bank());
         match operand.x86_field() {
@@ -139,6 +133,7 @@ impl Encoder<'_> {
     }
 
     /// The number of a register in `bank`, if this encoding has the bits for it.
+    #[inline(always)]
     fn number(&self, bank: Bank, reg: Reg) -> Option<u8> {
         let extended = match bank.is_gpr() {
             true => self.encoding.has(Attributes::EXTENDED_GPRS),
@@ -149,6 +144,7 @@ impl Encoder<'_> {
             .filter(|&number| number < 16 || extended)
     }
 
+    #[inline(always)]
     fn register(&mut self, at: usize, bank: Bank) -> Result<u8> {
         let reg = self.inst.reg(at).unwrap_or_default();
         if bank != Bank::Gpr8 {
@@ -168,6 +164,7 @@ impl Encoder<'_> {
     }
 
     /// One that the CPU sign-extends must fit as signed; any other may also fit as unsigned.
+    #[inline(always)]
     fn immediate(&mut self, at: usize, bytes: u16, extended: bool) -> Result {
         let half = 1i128 << (8 * bytes.clamp(1, 8) - 1);
         let range = -half..if extended { half } else { 2 * half };
@@ -180,6 +177,7 @@ impl Encoder<'_> {
         Ok(())
     }
 
+    #[inline(always)]
     fn segment(&mut self, at: usize) -> Result {
         if self.inst.reg(at) != Some(Reg::NONE) {
             let number = self.register(at, Bank::Segment)?;
@@ -188,6 +186,7 @@ impl Encoder<'_> {
         Ok(())
     }
 
+    #[inline(always)]
     fn address_size(&mut self, at: usize, is_32: bool) -> Result {
         match self.fields.address32.replace(is_32) {
             Some(other) if other != is_32 => Err(EncodeError::Register(at)),
@@ -196,6 +195,7 @@ impl Encoder<'_> {
     }
 
     /// The number of a base or an index, which also sets the address size.
+    #[inline(always)]
     fn address_register(&mut self, at: usize, reg: Reg) -> Result<u8> {
         let wide = self.number(Bank::Gpr64, reg);
         self.address_size(at, wide.is_none())?;
@@ -204,6 +204,7 @@ impl Encoder<'_> {
     }
 
     /// Whether `reg` is the register at `place` in [`Bank::Address`], in either size.
+    #[inline(always)]
     fn is_special(&mut self, at: usize, reg: Reg, place: u8) -> Result<bool> {
         let is_32 = reg == self.banks.register(Bank::Address, place + 1);
         if !is_32 && reg != self.banks.register(Bank::Address, place) {
@@ -222,6 +223,7 @@ impl Encoder<'_> {
     }
 
     /// The index field of the SIB byte, if the address names an index.
+    #[inline(always)]
     fn index(&mut self, at: usize, reg: Reg, bank: Bank) -> Result<Option<u8>> {
         if !bank.is_gpr() {
             let number = self.register(at, bank)?;
@@ -242,6 +244,7 @@ impl Encoder<'_> {
         Ok(Some(self.fields.index & 7))
     }
 
+    #[inline(always)]
     fn memory(&mut self, at: usize, index_bank: Bank) -> Result {
         let address = Address::of(self.inst, at).ok_or(EncodeError::Register(at))?;
         let Address {

@@ -1,12 +1,53 @@
 //! Writes the fields of an instruction out, with the prefixes that they need.
 
+use std::hint::select_unpredictable;
+
 use exegete_model::x86::{Attributes, Map, ModRm, Prefix, Space};
 
 use super::{Encoder, Fields, Result};
 use crate::{EncodeError, Prefixes};
 
+/// Bytes that are appended with no branch: what is absent is written too, and not counted.
+struct Out<'a> {
+    room: &'a mut [u8; 40],
+    len: usize,
+}
+
+impl Out<'_> {
+    /// Appends the first `len` of `bytes`.
+    #[inline(always)]
+    fn first<const N: usize>(&mut self, bytes: [u8; N], len: usize) {
+        self.room[self.len % 32..][..N].copy_from_slice(&bytes);
+        self.len += len;
+    }
+
+    #[inline(always)]
+    fn all<const N: usize>(&mut self, bytes: [u8; N]) {
+        self.first(bytes, N);
+    }
+
+    #[inline(always)]
+    fn byte_if(&mut self, condition: bool, byte: u8) {
+        self.first([byte], condition.into());
+    }
+}
+
 impl Encoder<'_> {
-    pub(super) fn write(&self, out: &mut Vec<u8>) -> Result {
+    #[inline(always)]
+    pub(super) fn write(&self, bytes: &mut Vec<u8>) -> Result {
+        let start = bytes.len();
+        bytes.extend_from_slice(&[0; 40]);
+        let written = bytes
+            .last_chunk_mut()
+            .map_or(Ok(0), |room| self.write_in(Out { room, len: 0 }));
+        bytes.truncate(start + written.unwrap_or(0));
+        written.map(drop)
+    }
+
+    /// The length of the instruction.
+    #[inline(always)]
+    fn write_in(&self, mut out: Out<'_>) -> Result<usize> {
+        let out = &mut out;
         let (fields, encoding, prefixes) = (&self.fields, self.encoding, self.inst.prefixes());
         let rep = encoding.has(Attributes::REP)
             || prefixes.intersects(Prefixes::REP | Prefixes::XRELEASE);
@@ -19,21 +60,23 @@ impl Encoder<'_> {
         let data16 = encoding.operand_bits() == Some(16) || prefixes.contains(Prefixes::DATA16);
         let is_legacy = encoding.space() == Space::Legacy;
         // The order is LLVM's. A string instruction has its segment after the address size.
-        let (early, late) = match encoding.modrm() {
-            ModRm::None => (None, fields.segment),
-            _ => (fields.segment, None),
-        };
+        let has_modrm = encoding.modrm() != ModRm::None;
+        let (has_segment, segment) = (fields.segment.is_some(), fields.segment.unwrap_or(0));
         let leading = [
-            early,
-            rep.then_some(0xf3),
-            repne.then_some(0xf2),
-            address32.then_some(0x67),
-            late,
-            (is_legacy && data16).then_some(0x66),
-            lock.then_some(0xf0),
-            notrack.then_some(0x3e),
+            (has_segment & has_modrm, segment),
+            (rep, 0xf3),
+            (repne, 0xf2),
+            (address32, 0x67),
+            (has_segment & !has_modrm, segment),
+            (is_legacy & data16, 0x66),
+            (lock, 0xf0),
+            (notrack, 0x3e),
         ];
-        out.extend(leading.into_iter().flatten());
+        if has_segment | rep | repne | address32 | data16 | lock | notrack {
+            for (is_present, byte) in leading {
+                out.byte_if(is_present, byte);
+            }
+        }
         if is_legacy {
             self.write_legacy_prefix(out)?;
         } else if fields.has_high_byte {
@@ -43,27 +86,32 @@ impl Encoder<'_> {
         }
 
         let is_3dnow = encoding.map() == Map::ThreeDNow;
-        out.push(if is_3dnow {
+        out.all([if is_3dnow {
             0x0f
         } else {
             encoding.opcode_byte() | fields.opcode_offset
-        });
-        let reg = encoding.modrm_bits() | (fields.reg & 7) << 3;
-        match encoding.modrm() {
-            ModRm::None => {}
-            ModRm::Register => out.push(0xc0 | reg | fields.rm & 7),
-            ModRm::Memory => out.push(reg | fields.mod_rm),
-        }
-        out.extend(fields.sib);
+        }]);
+        let is_register = encoding.modrm() == ModRm::Register;
+        let mod_rm = select_unpredictable(is_register, 0xc0 | fields.rm & 7, fields.mod_rm);
+        out.byte_if(
+            has_modrm,
+            encoding.modrm_bits() | (fields.reg & 7) << 3 | mod_rm,
+        );
+        out.byte_if(fields.sib.is_some(), fields.sib.unwrap_or(0));
         for (value, bytes) in [
             fields.displacement,
             fields.immediates[0],
             fields.immediates[1],
         ] {
-            out.extend(value.to_le_bytes().into_iter().take(bytes.into()));
+            out.first(value.to_le_bytes(), bytes.into());
         }
-        out.extend(is_3dnow.then_some(encoding.opcode_byte()));
-        Ok(())
+        out.byte_if(is_3dnow, encoding.opcode_byte());
+        match out.len {
+            ..=15 => Ok(out.len),
+            _ => Err(EncodeError::Conflict(
+                "the instruction would be longer than 15 bytes",
+            )),
+        }
     }
 
     /// One bit of the reg, index and r/m numbers, as the three bits R, X and B.
@@ -72,14 +120,14 @@ impl Encoder<'_> {
         (reg >> bit & 1) << 2 | (index >> bit & 1) << 1 | rm >> bit & 1
     }
 
-    fn write_legacy_prefix(&self, out: &mut Vec<u8>) -> Result {
+    #[inline(always)]
+    fn write_legacy_prefix(&self, out: &mut Out<'_>) -> Result {
         let encoding = self.encoding;
-        out.extend(match encoding.prefix() {
-            Prefix::None => None,
-            Prefix::P66 => Some(0x66),
-            Prefix::PF3 => Some(0xf3),
-            Prefix::PF2 => Some(0xf2),
-        });
+        let prefix = encoding.prefix();
+        out.byte_if(
+            prefix != Prefix::None,
+            [0, 0x66, 0xf3, 0xf2][prefix as usize],
+        );
         let w = encoding.has(Attributes::W) || self.inst.prefixes().contains(Prefixes::REX_W);
         let rex = u8::from(w) << 3 | self.extension(3);
         let has_rex2 = self.extension(4) != 0 || encoding.has(Attributes::REX2);
@@ -88,23 +136,24 @@ impl Encoder<'_> {
             return Err(HIGH_BYTE);
         }
         if has_rex2 {
-            out.extend([
+            out.all([
                 0xd5,
                 u8::from(encoding.map() == Map::Map0F) << 7 | self.extension(4) << 4 | rex,
             ]);
             return Ok(());
         }
-        out.extend(has_rex.then_some(0x40 | rex));
-        out.extend(match encoding.map() {
-            Map::OneByte => &[][..],
-            Map::Map0F38 => &[0x0f, 0x38],
-            Map::Map0F3A => &[0x0f, 0x3a],
-            _ => &[0x0f],
-        });
+        out.byte_if(has_rex, 0x40 | rex);
+        out.byte_if(encoding.map() != Map::OneByte, 0x0f);
+        match encoding.map() {
+            Map::Map0F38 => out.all([0x38]),
+            Map::Map0F3A => out.all([0x3a]),
+            _ => {}
+        }
         Ok(())
     }
 
-    fn write_vector_prefix(&self, out: &mut Vec<u8>) {
+    #[inline(always)]
+    fn write_vector_prefix(&self, out: &mut Out<'_>) {
         let (fields, encoding) = (&self.fields, self.encoding);
         let bit = |attributes| u8::from(encoding.has(attributes));
         let rxb_map = (!self.extension(3) & 7) << 5 | encoding.map() as u8;
@@ -121,7 +170,7 @@ impl Encoder<'_> {
                 let aaa = fields.aaa | bit(Attributes::NF) << 2;
                 let modes =
                     bit(Attributes::ZEROING) << 7 | length << 5 | bit(Attributes::EVEX_B) << 4;
-                out.extend([
+                out.all([
                     0x62,
                     rxb_map | (!high & 4) << 2 | (high & 1) << 3,
                     w_vvvv_pp | (!high & 2) << 1,
@@ -129,10 +178,10 @@ impl Encoder<'_> {
                 ]);
             }
             Space::Vex if rxb_map & 0x7f == 0x61 && !encoding.has(Attributes::W) => {
-                out.extend([0xc5, rxb_map & 0x80 | w_vvvv_pp | length << 2]);
+                out.all([0xc5, rxb_map & 0x80 | w_vvvv_pp | length << 2]);
             }
-            Space::Vex => out.extend([0xc4, rxb_map, w_vvvv_pp | length << 2]),
-            _ => out.extend([0x8f, rxb_map, w_vvvv_pp | length << 2]),
+            Space::Vex => out.all([0xc4, rxb_map, w_vvvv_pp | length << 2]),
+            _ => out.all([0x8f, rxb_map, w_vvvv_pp | length << 2]),
         }
     }
 }

@@ -25,9 +25,7 @@ pub(super) fn lower<'a>(
         registers,
         features,
         opcodes,
-        syntaxes,
     } = description;
-    *syntaxes = 0;
     opcodes.iter_mut().try_for_each(addresses::mark)?;
     bitfield::lower(
         &AArch64 { records, registers },

@@ -81,7 +81,9 @@ pub fn flatten<'a, T: Target<'a>>(
         set_spare_bits(record, encoding)?;
 
         let (mut operands, mut flats) = (Vec::new(), Vec::new());
-        let mut quick = (!is_distinct && encoding.width <= u32::BITS).then(QuickOperands::default);
+        let is_common = T::is_common(record.string("DecoderNamespace")?);
+        let mut quick =
+            (is_common && !is_distinct && encoding.width <= u32::BITS).then(QuickOperands::default);
         for (operand, kind) in encoding.operands.iter().zip(kinds(record)?) {
             let declared = Declared {
                 kind,

@@ -1,65 +1,22 @@
-//! Lays variants out as lines of a fixed shape.
+//! Writes the sections by which variants print.
 
 use std::rc::Rc;
 
 use exegete_model::PackError;
 use exegete_model::bitfield::{
-    self, Format, GROUP, Line, Lookup, NO_ROW, Name, NumberOf, Phrase, SHORT_TEXT, Sections,
-    Variants,
+    self, Format, GROUP, Line, Lookup, NO_ROW, Name, NumberOf, Phrase, Sections, Variants,
 };
 use exegete_model::container::{ContainerWriter, Pool, U16, index16};
 use exegete_model::reach::ReachPool;
 use rustc_hash::FxHashMap;
 
 use super::conditions::Conditions;
+use super::drafts::{Draft, Slot, UNKNOWN, drafts};
 use super::selectors::{Selectors, lookup, near};
 use super::variants::Texts;
-use super::{Key, Number, Piece, Variant};
+use super::{Key, Variant};
 
 type Result<T> = std::result::Result<T, PackError>;
-
-/// What prints for an operand that its opcode cannot have.
-const UNKNOWN: &str = "?";
-
-/// A look-up with the text around it.
-#[derive(Clone, Default)]
-struct Slot {
-    before: String,
-    table: Option<(Key, Texts)>,
-    /// In place of a table, a text for each style.
-    styled: [String; 2],
-    after: String,
-}
-
-#[derive(Default)]
-struct Draft<'a> {
-    head: String,
-    slots: [Slot; 4],
-    number: Option<Number<'a>>,
-}
-
-impl Draft<'_> {
-    fn is_usual(&self) -> bool {
-        let length = |slot: &Slot| {
-            let texts = slot
-                .table
-                .iter()
-                .flat_map(|(_, texts)| texts.iter())
-                .flat_map(|(_, styles)| styles)
-                .chain(&slot.styled);
-            slot.before.len()
-                + texts.map(String::len).max().unwrap_or(0).max(UNKNOWN.len())
-                + slot.after.len()
-        };
-        let is_short = self
-            .slots
-            .iter()
-            .map(length)
-            .chain([self.head.len()])
-            .all(|length| length <= SHORT_TEXT);
-        is_short && self.number.as_ref().is_none_or(Number::is_usual)
-    }
-}
 
 /// The address of a table, and the text around it.
 type Placed = (*const (), String, String);
@@ -273,71 +230,4 @@ impl Layout {
         sections.reach(bitfield::NUMBERS, &self.numbers);
         sections.section(bitfield::NAMES, self.names.rows());
     }
-}
-
-/// `pieces` with adjacent texts joined, one space for each run of blanks, and none at the ends.
-fn tidy(pieces: Vec<Piece<'_>>) -> Vec<Piece<'_>> {
-    let mut tidied = vec![Piece::Text(String::new())];
-    for piece in pieces {
-        let is_start = tidied.len() == 1;
-        match (piece, tidied.last_mut()) {
-            (Piece::Text(text), Some(Piece::Text(tail))) => {
-                for character in text
-                    .chars()
-                    .map(|c| if c.is_whitespace() { ' ' } else { c })
-                {
-                    if character != ' ' || !(tail.ends_with(' ') || is_start && tail.is_empty()) {
-                        tail.push(character);
-                    }
-                }
-            }
-            (piece, _) => tidied.extend([piece, Piece::Text(String::new())]),
-        }
-    }
-    if let Some(Piece::Text(tail)) = tidied.last_mut() {
-        tail.truncate(tail.trim_end().len());
-    }
-    tidied
-}
-
-/// Fills lines with `pieces`, each in the first place that is left for its kind.
-fn drafts(pieces: Vec<Piece<'_>>) -> Vec<Draft<'_>> {
-    const NUMBER: usize = 4;
-    let (mut drafts, mut draft) = (Vec::new(), Draft::default());
-    // The last place used: 0 is the head, and 5 the look-up after the number.
-    let mut used = 0;
-    let after_lookup = |used| if used < 3 { used + 1 } else { NUMBER + 1 };
-    for piece in tidy(pieces) {
-        let is_full = match piece {
-            Piece::Text(_) => false,
-            Piece::Styled(_) | Piece::Table(..) => used > NUMBER,
-            Piece::Number(_) => used >= NUMBER,
-        };
-        if is_full {
-            drafts.push(std::mem::take(&mut draft));
-            used = 0;
-        }
-        match piece {
-            Piece::Text(text) => match used {
-                0 => draft.head = text,
-                NUMBER => draft.slots[3].before = text,
-                _ => draft.slots[(used - 1).min(3)].after = text,
-            },
-            Piece::Table(key, texts) => {
-                // Only the last place can look up two operands.
-                if key.factor != 0 {
-                    used = used.max(3);
-                }
-                draft.slots[used.min(3)].table = Some((key, texts));
-                used = after_lookup(used);
-            }
-            Piece::Styled(texts) => {
-                draft.slots[used.min(3)].styled = texts;
-                used = after_lookup(used);
-            }
-            Piece::Number(number) => (draft.number, used) = (Some(number), NUMBER),
-        }
-    }
-    drafts.push(draft);
-    drafts
 }

@@ -7,6 +7,7 @@ pub mod addresses;
 mod aliases;
 mod codecs;
 mod conditions;
+mod drafts;
 mod encodings;
 mod layout;
 mod quick;
@@ -48,6 +49,12 @@ pub trait Target<'a> {
     const TABLES: &'static [&'static str];
     /// The keys of the quick path.
     const KEYS: &'static [decode_table::Key];
+
+    /// Whether the encodings of a decoder namespace are common enough to earn the room that the
+    /// quick path takes.
+    fn is_common(_namespace: &str) -> bool {
+        true
+    }
 
     /// The width of an address.
     fn address_bits(&self) -> u16;
@@ -106,7 +113,11 @@ pub fn lower<'a, T: Target<'a>>(
                 .add(number, variants, &mut conditions)
                 .map_err(too_large)?;
         }
-        mnemonics.push(syntax::mnemonic(opcode.record.string("AsmString")?));
+        mnemonics.push(super::asm::mnemonic(
+            opcode.record.string("AsmString")?,
+            0,
+            &[],
+        ));
     }
     drop(syntax);
     let mut sections = Sections {

@@ -1,7 +1,7 @@
 //! The decode table, and the formulas of its quick path.
 
 use exegete_decodergen::{
-    Encoding, Field, Formula, InstructionSet, PackTarget, QuickOperands, Word, pack_table,
+    Encoding, Field, Formula, InstructionSet, PackTarget, QuickOperands, Word, pack_table, subsets,
 };
 use exegete_model::bitfield::Sections;
 use exegete_model::container::ContainerWriter;
@@ -46,7 +46,7 @@ pub fn operand(
         true => vec![Formula::register(mask, value)],
         false => vec![Formula::immediate(mask, value)],
     };
-    let words = || std::iter::successors(Some(mask), |word| Some(word.checked_sub(1)? & mask));
+    let words = || subsets(mask);
     let is_spread = mask.unbounded_shr(mask.trailing_zeros()) >> LISTED_BITS != 0;
     if !is_spread
         || mask.count_ones() > LISTED_BITS

@@ -211,16 +211,12 @@ impl<'a, 's, T: Target<'a> + ?Sized> Syntax<'a, 's, T> {
         let mut variants = self.alias_variants(opcode, site)?;
         let place = |name: &str| {
             let (_, operand) = opcode.operand_named(name)?;
-            let parts = operand
-                .record
-                .value("MIOperandInfo")
-                .and_then(Value::as_dag);
-            let part =
-                parts.and_then(|parts| parts.args().position(|part| part.name == Some(name)));
-            Ok(match part.filter(|_| operand.name != name) {
-                Some(part) => (operand.first + part as u8, part_kinds(operand.record)[part]),
-                None => (operand.first, operand.record),
-            })
+            Ok(
+                match operand.part_named(name).filter(|_| operand.name != name) {
+                    Some(part) => (operand.first + part as u8, part_kinds(operand.record)[part]),
+                    None => (operand.first, operand.record),
+                },
+            )
         };
         variants.extend(self.expand(
             record.string("AsmString")?,
@@ -298,18 +294,4 @@ impl<'a, 's, T: Target<'a> + ?Sized> Syntax<'a, 's, T> {
         self.printed.borrow_mut().insert(key, choices.clone());
         Ok(choices)
     }
-}
-
-/// The first word of an assembly string. A condition that is an operand reads `cc`.
-pub fn mnemonic(string: &str) -> String {
-    let shown = asm::tokens(string, 0).into_iter().map(|token| match token {
-        Token::Text(text) => text,
-        Token::Operand(_) => "cc".to_owned(),
-    });
-    shown
-        .collect::<String>()
-        .split_whitespace()
-        .next()
-        .unwrap_or_default()
-        .to_owned()
 }

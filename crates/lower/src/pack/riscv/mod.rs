@@ -6,6 +6,7 @@ mod compressed;
 mod printers;
 
 use exegete_decodergen::Encoding;
+use exegete_model::Flow;
 use exegete_model::bitfield::RISCV_KEYS;
 use exegete_model::decode_table::Key;
 use exegete_tablegen::{Record, Records, Result};
@@ -24,9 +25,7 @@ pub(super) fn lower<'a>(
         registers,
         features,
         opcodes,
-        syntaxes,
     } = description;
-    *syntaxes = 0;
     for register in &mut registers.all {
         if let Some(record) = records.def(&register.name)
             && let Some(abi_name) = record.get::<Vec<&str>>("AltNames")?.first()
@@ -37,6 +36,9 @@ pub(super) fn lower<'a>(
     let mut expansions = records.derived_from("CompressPat");
     expansions.retain(|pattern| !pattern.bit("isCompressOnly").unwrap_or(false));
     opcodes.iter_mut().try_for_each(addresses::mark)?;
+    for opcode in opcodes.iter_mut() {
+        opcode.flow = unflagged_flow(opcode.record.name());
+    }
     [32, 64].into_iter().try_for_each(|xlen| {
         let target = RiscV {
             records,
@@ -46,6 +48,17 @@ pub(super) fn lower<'a>(
         };
         bitfield::lower(&target, records, (registers, features), opcodes, output)
     })
+}
+
+/// LLVM flags only the pseudo-instructions that stand for these.
+fn unflagged_flow(name: &str) -> Option<Flow> {
+    match name {
+        "JAL" => Some(Flow::Call),
+        "JALR" | "CM_JALT" => Some(Flow::IndirectCall),
+        "C_JR" | "CM_JT" => Some(Flow::IndirectJump),
+        "EBREAK" | "C_EBREAK" | "UNIMP" | "C_UNIMP" => Some(Flow::Trap),
+        _ => None,
+    }
 }
 
 struct RiscV<'a, 'r> {
@@ -86,6 +99,11 @@ impl<'a> Target<'a> for RiscV<'a, '_> {
         "DecoderTableXqci48",
     ];
     const KEYS: &'static [Key] = &RISCV_KEYS;
+
+    /// Those that start with `X` are vendors'.
+    fn is_common(namespace: &str) -> bool {
+        !namespace.starts_with('X')
+    }
 
     fn address_bits(&self) -> u16 {
         self.xlen

@@ -1,6 +1,6 @@
 //! The register that each number selects, for each kind of register operand.
 
-use exegete_model::x86::{Bank, BankRow};
+use exegete_model::x86::{Bank, BankRow, NO_NUMBER};
 
 use crate::pack::registers::Registers;
 
@@ -61,6 +61,20 @@ impl Banks {
             *slot = registers.number(name).unwrap_or(0).into();
         }
         Self { rows }
+    }
+
+    /// The rows of `NUMBERS`.
+    pub fn numbers(&self, registers: &Registers<'_>) -> Vec<[u8; Bank::ALL.len()]> {
+        let number = |register: usize, bank: usize| {
+            let place = self.rows[bank]
+                .iter()
+                .position(|&other| usize::from(other) == register);
+            place
+                .filter(|_| register != 0)
+                .map_or(NO_NUMBER, |number| number as u8)
+        };
+        let row = |register| std::array::from_fn(|bank| number(register, bank));
+        (0..registers.all.len()).map(row).collect()
     }
 
     /// The first bank that holds this register.

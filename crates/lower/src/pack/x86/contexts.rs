@@ -2,6 +2,7 @@
 //!
 //! Where the manuals call a combination invalid and LLVM decodes it anyway, these rules follow LLVM.
 
+use exegete_decodergen::subsets;
 use exegete_model::x86::decoding::Context;
 use exegete_model::x86::{Attributes, Map, Prefix, Space};
 
@@ -52,9 +53,7 @@ impl Pattern {
     /// The bits of each context that it matches.
     pub fn matches(self, space: Space) -> impl Iterator<Item = u16> {
         let free = Context::all_bits(space) & !self.mask;
-        let subsets =
-            std::iter::successors(Some(free), move |&bits| Some(bits.checked_sub(1)? & free));
-        subsets.map(move |bits| bits | self.value)
+        subsets(free.into()).map(move |bits| bits as u16 | self.value)
     }
 }
 

@@ -48,7 +48,6 @@ pub struct Encoding<'a> {
     pub modrm: ModRm,
     /// The bits of ModRM's reg and r/m fields that are fixed, and which bits those are.
     pub modrm_bits: u8,
-
     pub modrm_mask: u8,
     pub vector_length: u8,
     pub operand_bits: u8,
@@ -165,7 +164,6 @@ impl<'a> Encoding<'a> {
             space: self.space as u8,
             map: self.map as u8,
             prefix: self.prefix as u8,
-            opcode: self.opcode,
             modrm: self.modrm as u8,
             modrm_bits: self.modrm_bits,
             vector_length: self.vector_length,

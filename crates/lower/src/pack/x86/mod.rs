@@ -10,10 +10,14 @@ mod recipes;
 mod requirements;
 mod templates;
 
-use exegete_model::Flags;
-use exegete_model::x86::{Attributes, BANKS, ENCODINGS, EncodingRow};
+use exegete_model::container::{Pool, index16};
+use exegete_model::x86::{
+    Attributes, BANKS, ENCODINGS, EncodingRow, Map, NUMBERS, OPCODE_ENCODINGS, OpcodeEncoding,
+};
+use exegete_model::{Flags, Flow};
 use exegete_tablegen::Result;
 
+use super::opcodes::Opcode;
 use super::{Description, Output, too_large};
 
 pub(super) fn lower(description: &mut Description<'_>, output: &mut Output) -> Result<()> {
@@ -21,19 +25,18 @@ pub(super) fn lower(description: &mut Description<'_>, output: &mut Output) -> R
         registers,
         features,
         opcodes,
-        syntaxes,
     } = description;
-    *syntaxes = 2;
     let banks = banks::Banks::new(registers);
     let mut requirements = requirements::Requirements::default();
-    let mut rows = Vec::new();
+    let (mut rows, mut by_opcode) = (Pool::default(), Vec::new());
+    rows.place(&[EncodingRow::default()]);
     let mut decoder = decoder::Tables::default();
     for (number, opcode) in opcodes.iter_mut().enumerate() {
         for operand in &mut opcode.operands {
             operands::classify(operand, registers, &banks)?;
         }
         let Some(encoding) = encoding::Encoding::read(opcode)? else {
-            rows.push(EncodingRow::default());
+            by_opcode.push(OpcodeEncoding::default());
             continue;
         };
         let is_placed = operands::place(opcode, &encoding)?;
@@ -44,11 +47,28 @@ pub(super) fn lower(description: &mut Description<'_>, output: &mut Output) -> R
         templates::make(opcode, &encoding)?;
         opcode.features = requirements.of(opcode, &encoding, features)?;
         decoder.add(number, opcode, &encoding).map_err(too_large)?;
-        rows.push(encoding.row(output.strings.text(encoding.form).map_err(too_large)?));
+        opcode.flow = unflagged_flow(opcode, &encoding);
+        let row = encoding.row(output.strings.text(encoding.form).map_err(too_large)?);
+        by_opcode.push(OpcodeEncoding {
+            row: index16(rows.place(&[row])).map_err(too_large)?,
+            byte: encoding.opcode,
+        });
     }
-    output.sections.section(ENCODINGS, &rows);
+    output.sections.section(OPCODE_ENCODINGS, &by_opcode);
+    output.sections.section(ENCODINGS, rows.rows());
     output.sections.section(BANKS, &banks.rows);
+    output.sections.section(NUMBERS, &banks.numbers(registers));
     decoder
         .write(&banks, &mut output.sections)
         .map_err(too_large)
+}
+
+/// LLVM flags only what its code generator emits.
+fn unflagged_flow(opcode: &Opcode<'_>, encoding: &encoding::Encoding<'_>) -> Option<Flow> {
+    match (encoding.map, encoding.opcode) {
+        (Map::OneByte, 0xcc) | (Map::Map0F, 0x0b | 0xb9) => Some(Flow::Trap),
+        (Map::Map0F, 0x07 | 0x35) => Some(Flow::Return),
+        (Map::Map0F, 0x01) if opcode.mnemonic.contains("ret") => Some(Flow::Return),
+        _ => (opcode.mnemonic == "jmpabs").then_some(Flow::Jump),
+    }
 }

@@ -27,24 +27,12 @@ pub fn make(opcode: &mut Opcode<'_>, encoding: &Encoding<'_>) -> Result<()> {
         "XSTORE" => "xstorerng",
         _ => opcode.record.string("AsmString")?,
     };
-    opcode.mnemonic = mnemonic(&asm::tokens(opcode.record.string("AsmString")?, INTEL));
+    opcode.mnemonic = asm::mnemonic(opcode.record.string("AsmString")?, INTEL, &["rep", "rex64"]);
     for syntax in [ATT, INTEL] {
         let template = template(opcode, encoding, &asm::tokens(string, syntax), syntax)?;
         opcode.templates.push(template);
     }
     Ok(())
-}
-
-fn mnemonic(tokens: &[Token]) -> String {
-    let words = tokens.iter().map(|token| match token {
-        Token::Text(text) => text.as_str(),
-        Token::Operand(_) => "cc",
-    });
-    let text: String = words.collect();
-    let mut words = text.split_whitespace();
-    let first = words.next().unwrap_or_default();
-    let second = words.next().filter(|_| first == "rep" || first == "rex64");
-    second.unwrap_or(first).to_owned()
 }
 
 fn template(

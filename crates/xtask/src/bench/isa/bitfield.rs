@@ -8,17 +8,18 @@ use exegete_isa::{Arch, Isa};
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64;
 
-use super::race::{self, Pass, race};
-use crate::bench::report;
+use super::race::{Course, Job, Pass};
 use crate::conformance::isa::corpus;
 use crate::llvm;
 
-/// Debian's libraries for each architecture, and whether the tables were tuned on them.
-const LIBRARIES: [(&str, &str); 4] = [
-    ("libc.so.6", ""),
-    ("libm.so.6", ""),
-    ("libasan.so.8", ", not tuned on"),
-    ("libstdc++.so.6", ", not tuned on"),
+/// Debian's libraries for each architecture, and their names in the report.
+const LIBRARIES: [(&str, &str); 6] = [
+    ("libc.so.6", "libc"),
+    ("libm.so.6", "libm"),
+    ("libasan.so.8", "libasan"),
+    ("libstdc++.so.6", "libstdc++"),
+    ("libgomp.so.1", "libgomp (not tuned on)"),
+    ("libgfortran.so.5", "libgfortran (not tuned on)"),
 ];
 
 pub fn run() -> Result<()> {
@@ -26,6 +27,10 @@ pub fn run() -> Result<()> {
         "libasan8-arm64-cross",
         "libasan8-riscv64-cross",
         "libc6-arm64-cross",
+        "libgfortran5-arm64-cross",
+        "libgfortran5-riscv64-cross",
+        "libgomp1-arm64-cross",
+        "libgomp1-riscv64-cross",
         "libstdc++6-arm64-cross",
         "libc6-riscv64-cross",
         "libstdc++6-riscv64-cross",
@@ -59,36 +64,14 @@ fn compare(
     peer_print: Pass<'_>,
 ) -> Result<()> {
     let isa = Isa::builtin(arch);
-    for (library, remark) in LIBRARIES {
+    for (library, name) in LIBRARIES {
         let code = corpus::text_section(format!("/usr/{arch}-linux-gnu/lib/{library}"))?;
-        let [decode, their_decode, print, their_print] = race(
-            isa,
-            &code,
-            [
-                &mut |code| race::decode(isa, code),
-                &mut *peer_decode,
-                &mut |code| race::decode_and_print(isa, code),
-                &mut *peer_print,
-            ],
-        );
-        let name = format!(
-            "{arch} {}{remark}",
-            library.split('.').next().unwrap_or(library)
-        );
-        report(
-            &format!("{name}: decode, {}", peers[0]),
-            "ns",
-            decode,
-            their_decode,
-            2.0,
-        );
-        report(
-            &format!("{name}: and print, {}", peers[1]),
-            "ns",
-            print,
-            their_print,
-            2.0,
-        );
+        let course = Course::new(name, isa, &code);
+        course.race(Job::Decode, peers[0], peer_decode);
+        course.race(Job::Print, peers[1], peer_print);
+        for job in [Job::Iterate, Job::Describe, Job::Encode] {
+            course.alone(job);
+        }
     }
     Ok(())
 }

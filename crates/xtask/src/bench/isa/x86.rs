@@ -1,14 +1,14 @@
 //! x86-64 beside iced-x86.
 
-use std::hint::black_box;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use exegete_isa::Isa;
-use iced_x86::{Decoder, DecoderOptions, Formatter, GasFormatter, Instruction};
+use iced_x86::{
+    Decoder, DecoderOptions, Encoder, Formatter, GasFormatter, Instruction, InstructionInfoFactory,
+};
 
-use super::race::{self, race};
-use crate::bench::report;
+use super::race::{Course, Job, keep};
 use crate::conformance::isa::corpus;
 use crate::llvm::Llvm;
 
@@ -18,56 +18,64 @@ fn iced(code: &[u8], mut then: impl FnMut(&Instruction)) -> usize {
     let (mut inst, mut count) = (Instruction::default(), 0);
     while decoder.can_decode() {
         decoder.decode_out(&mut inst);
-        then(black_box(&inst));
+        then(&inst);
         count += 1;
     }
     count
 }
 
 pub fn run(llvm: &Llvm) -> Result<()> {
-    let isa = Isa::x86_64();
-    let files: [(&str, PathBuf); 4] = [
+    let files: [(&str, PathBuf); 6] = [
         ("libc", corpus::HOST_LIBC.into()),
         ("libLLVM", corpus::lib_llvm(llvm)?),
-        ("bash, not tuned on", "/bin/bash".into()),
+        ("bash", "/bin/bash".into()),
         (
-            "libstdc++, not tuned on",
+            "libstdc++",
             "/usr/lib/x86_64-linux-gnu/libstdc++.so.6".into(),
         ),
+        ("perl (not tuned on)", "/usr/bin/perl".into()),
+        (
+            "apt (not tuned on)",
+            "/usr/lib/x86_64-linux-gnu/libapt-pkg.so.6.0".into(),
+        ),
     ];
+    let (mut formatter, mut text) = (GasFormatter::new(), String::new());
+    let mut factory = InstructionInfoFactory::new();
     for (name, path) in files {
         let mut code = corpus::text_section(path)?;
         code.truncate(8 << 20);
-        let (mut formatter, mut text) = (GasFormatter::new(), String::new());
-        let mut format = |inst: &Instruction| {
-            text.clear();
-            formatter.format(inst, &mut text);
-            black_box(&text);
-        };
-        let [decode, iced_decode, print, iced_print] = race(
-            isa,
-            &code,
-            [
-                &mut |code| race::decode(isa, code),
-                &mut |code| iced(code, |_| {}),
-                &mut |code| race::decode_and_print(isa, code),
-                &mut |code| iced(code, &mut format),
-            ],
-        );
-        report(
-            &format!("x86-64 {name}: decode, iced-x86"),
-            "ns",
-            decode,
-            iced_decode,
-            2.0,
-        );
-        report(
-            &format!("x86-64 {name}: and print"),
-            "ns",
-            print,
-            iced_print,
-            2.0,
-        );
+        let course = Course::new(name, Isa::x86_64(), &code);
+        course.race(Job::Decode, "iced-x86", &mut |code| {
+            iced(code, |inst| keep(inst))
+        });
+        course.race(Job::Iterate, "iced-x86", &mut |code| {
+            let all = Decoder::new(64, code, DecoderOptions::NONE).into_iter();
+            all.map(|inst| keep(&inst)).count()
+        });
+        course.race(Job::Print, "iced-x86", &mut |code| {
+            iced(code, |inst| {
+                text.clear();
+                formatter.format(inst, &mut text);
+                keep(&text);
+            })
+        });
+        course.race(Job::Describe, "iced-x86", &mut |code| {
+            iced(code, |inst| {
+                let info = factory.info(inst);
+                info.used_registers()
+                    .iter()
+                    .for_each(|used| keep(used.register()));
+                info.used_memory()
+                    .iter()
+                    .for_each(|used| keep(used.memory_size()));
+                keep((inst.flow_control(), inst.near_branch_target()));
+            })
+        });
+        course.race(Job::Encode, "iced-x86", &mut |code| {
+            let mut encoder = Encoder::new(64);
+            encoder.set_buffer(Vec::with_capacity(2 * code.len()));
+            iced(code, |inst| keep(encoder.encode(inst, inst.ip()).is_ok()))
+        });
     }
     Ok(())
 }
