@@ -28,6 +28,9 @@ const LLVM_TOOLS: [&str; 4] = ["llvm-exegesis", "llvm-tblgen", "perf2bolt", "mer
 /// Tells what machine code really costs on your CPU
 #[derive(Parser)]
 #[command(name = "exegete", version, propagate_version = true)]
+#[command(
+    after_help = "Examples:\n  exegete analyze\n  exegete measure imul\n  exegete explain ./server perf.data"
+)]
 struct Cli {
     /// Print the time of each phase
     #[arg(long, global = true)]
@@ -61,32 +64,14 @@ enum Command {
     Man(manual::ManOptions),
 }
 
-pub fn run(mut arguments: Vec<OsString>) -> Result<()> {
+pub fn run(arguments: Vec<OsString>) -> Result<()> {
     if arguments
         .get(1)
         .is_some_and(|name| name == measure::sweep::WORKER)
     {
         return Ok(exegete_sandbox::serve()?);
     }
-    if let Some(tool) = arguments
-        .first()
-        .and_then(|program| linked_tool(program.as_ref()))
-    {
-        arguments.splice(..1, ["exegete".into(), tool.into()]);
-    }
-    let definition = Cli::command();
-    let name = arguments
-        .iter()
-        .skip(1)
-        .find(|argument| *argument != "--time");
-    let llvm_style = name
-        .and_then(|name| name.to_str())
-        .filter(|name| *name == "tblgen" || LLVM_TOOLS.contains(name))
-        .and_then(|name| definition.find_subcommand(name));
-    if let Some(command) = llvm_style {
-        arguments = llvm_flags::normalize(command, arguments);
-    }
-    let cli = Cli::from_arg_matches(&definition.try_get_matches_from(arguments)?)?;
+    let cli = parse(arguments)?;
     limits::prepare()?;
     let stopwatch = &mut Stopwatch::new(cli.time);
     match cli.command {
@@ -105,6 +90,28 @@ pub fn run(mut arguments: Vec<OsString>) -> Result<()> {
         Command::Completions(options) => manual::completions(options, Cli::command()),
         Command::Man(options) => manual::man(options, Cli::command()),
     }
+}
+
+fn parse(mut arguments: Vec<OsString>) -> Result<Cli, clap::Error> {
+    if let Some(tool) = arguments
+        .first()
+        .and_then(|program| linked_tool(program.as_ref()))
+    {
+        arguments.splice(..1, ["exegete".into(), tool.into()]);
+    }
+    let definition = Cli::command();
+    let name = arguments
+        .iter()
+        .skip(1)
+        .find(|argument| *argument != "--time");
+    let llvm_style = name
+        .and_then(|name| name.to_str())
+        .filter(|name| *name == "tblgen" || LLVM_TOOLS.contains(name))
+        .and_then(|name| definition.find_subcommand(name));
+    if let Some(command) = llvm_style {
+        arguments = llvm_flags::normalize(command, arguments);
+    }
+    Cli::from_arg_matches(&definition.try_get_matches_from(arguments)?)
 }
 
 /// The LLVM tool that `program` is named after, with or without a version such as `-22`.
@@ -126,18 +133,23 @@ mod tests {
     }
 
     #[test]
-    fn every_command_has_a_summary_and_an_example() {
-        let mut commands: Vec<_> = Cli::command().get_subcommands().cloned().collect();
+    fn every_command_has_a_summary_and_examples_that_parse() {
+        let mut commands = vec![Cli::command()];
         while let Some(command) = commands.pop() {
-            let examples = command
-                .get_after_help()
-                .map(ToString::to_string)
-                .unwrap_or_default();
-            assert!(
-                command.get_about().is_some() && examples.contains("  exegete "),
-                "{}",
-                command.get_name()
-            );
+            let help = command.get_after_help().map(ToString::to_string);
+            let lines = help.iter().flat_map(|help| help.lines());
+            let examples: Vec<_> = lines
+                .filter(|line| line.starts_with("  exegete "))
+                .collect();
+            let is_described = command.get_about().is_some() && !examples.is_empty();
+            assert!(is_described, "{}", command.get_name());
+            for example in examples {
+                let words = shlex::split(example).unwrap().into_iter();
+                let words = words.take_while(|word| !["|", ">", "<"].contains(&word.as_str()));
+                if let Err(error) = parse(words.map(OsString::from).collect()) {
+                    panic!("{example}: {error}");
+                }
+            }
             commands.extend(command.get_subcommands().cloned());
         }
     }
