@@ -12,7 +12,11 @@ pub fn prepare() -> Result<()> {
     // Once it is caught, a write past `ulimit -f` fails as it does on a full disk.
     signal_hook::flag::register(SIGXFSZ, Arc::default())?;
     share_one_heap_under_a_cap();
-    // Started on first use, the pool would panic instead.
+    Ok(())
+}
+
+/// Started on first use, rayon's pool would panic if a thread cannot start.
+pub fn start_thread_pool() -> Result<()> {
     rayon::ThreadPoolBuilder::new()
         .build_global()
         .map_err(|cause| {

@@ -73,6 +73,10 @@ pub fn run(arguments: Vec<OsString>) -> Result<()> {
     }
     let cli = parse(arguments)?;
     limits::prepare()?;
+    // A build runs tblgen many times, and it has no use for the pool.
+    if !matches!(cli.command, Command::Tblgen(_) | Command::LlvmTblgen(_)) {
+        limits::start_thread_pool()?;
+    }
     let stopwatch = &mut Stopwatch::new(cli.time);
     match cli.command {
         Command::Measure(options) => measure::run(options, stopwatch),
