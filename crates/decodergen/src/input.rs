@@ -67,6 +67,11 @@ pub struct Table<'a> {
 }
 
 impl Table<'_> {
+    /// Whether it is worth a quick path: other namespaces and modes mostly hold extensions.
+    pub(crate) fn is_main(&self) -> bool {
+        self.namespace.is_empty() && self.mode.is_none() && self.width <= u64::BITS
+    }
+
     /// Its name in LLVM's C++, such as `DecoderTableFallback32`.
     pub fn name(&self) -> String {
         let mode = self.mode.map(|mode| format!("_{mode}")).unwrap_or_default();

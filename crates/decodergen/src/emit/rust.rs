@@ -1,12 +1,14 @@
 //! Writes a Rust module that depends on nothing but `core`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::put;
 use super::table::Tables;
+use crate::tree::{Node, Selector};
 use crate::{Decoder, Hook, InstructionSet, Word};
 
 const RUNTIME: &str = include_str!("rust_runtime.in");
@@ -64,6 +66,7 @@ pub fn rust(decoder: &Decoder) -> String {
     let hooks = enumeration(out, "Hook", about, set.hooks.iter().map(String::as_str));
     let actions = layouts(out, set, &hooks, longest);
     tables(out, set, &Tables::new(decoder, &actions));
+    sole_candidates(out, decoder, &actions);
     out.push_str("}\n");
     text
 }
@@ -273,6 +276,57 @@ fn tables(out: &mut String, set: &InstructionSet, tables: &Tables) {
     for bytes in &tables.bytes {
         byte_string(out, bytes);
         out.push_str(",\n");
+    }
+    out.push_str("];\n");
+}
+
+/// Writes the first switch of each main table again, for the cases that leave only one encoding.
+/// Most words take those, and here its fields are constants and the encoding is in one piece.
+fn sole_candidates(out: &mut String, decoder: &Decoder, layouts: &[u32]) {
+    let (mut arms, mut candidates) = (String::new(), IndexSet::<_, FxBuildHasher>::default());
+    for (table, tree) in decoder.tables().filter(|(table, _)| table.is_main()) {
+        let Node::Switch(Selector { low, high }, cases) = &tree.nodes[tree.root as usize] else {
+            continue;
+        };
+        let number = |&case: &u32| match &tree.nodes[case as usize] {
+            Node::Candidates(list) if list.len() == 1 && candidates.len() < u16::MAX.into() => {
+                candidates.insert_full(tree.ranked[list[0] as usize]).0 as u16
+            }
+            _ => u16::MAX,
+        };
+        let (numbers, width) = (Vec::from_iter(cases.iter().map(number)), table.width);
+        put!(
+            out,
+            "\nstatic CASES{width}: [u16; {}] = {numbers:?};\n",
+            numbers.len()
+        );
+        let field = |range: &Range<u32>| format!("bits(_word, {}, {})", range.start, range.len());
+        let index = match high.len() {
+            0 => field(low),
+            _ => format!("({} | {} << {})", field(low), field(high), low.len()),
+        };
+        put!(
+            &mut arms,
+            "    if _table == Table::{} {{\n        \
+            return CANDIDATES.get(CASES{width}[{index} as usize] as usize);\n    }}\n",
+            table.name()
+        );
+    }
+    put!(
+        out,
+        "\n#[inline]\nfn sole_candidate(_table: Table, _word: Word) -> Option<&'static Candidate> {{\n\
+        {arms}    None\n}}\n\nstatic CANDIDATES: [Candidate; {}] = [\n",
+        candidates.len()
+    );
+    for id in candidates {
+        let (encoding, layout) = (decoder.set().encoding(id), layouts[id as usize]);
+        let [mask, value] =
+            [encoding.mask, encoding.value & encoding.mask].map(|word| word.field(0, 64));
+        let (opcode, predicate) = (encoding.opcode, encoding.predicate_number());
+        put!(
+            out,
+            "    Candidate {{ mask: {mask:#x}, value: {value:#x}, opcode: {opcode}, predicate: {predicate}, layout: {layout} }},\n"
+        );
     }
     out.push_str("];\n");
 }

@@ -3,9 +3,14 @@
 use std::fmt::{self, Write};
 use std::io;
 
+use rustc_hash::FxHashMap;
+
 use super::{Sink, short_place, short_places, stream};
 use crate::Records;
 use crate::store::{Head, Parameter, Store, Val};
+
+/// The end of a field's line, by where its value starts. Millions of fields share a few thousand.
+type Places = FxHashMap<u32, String>;
 
 fn write_parameter(out: &mut Sink, store: &Store, parameter: &Parameter) -> fmt::Result {
     store.write_declaration(
@@ -47,6 +52,7 @@ pub fn write_detailed_records(records: &Records, out: &mut dyn io::Write) -> io:
     let heading = |out: &mut Sink, title: &str, count: usize| {
         writeln!(out, "\n{0} {title} ({count}) {0}", "-".repeat(20))
     };
+    let places = &mut Places::default();
     stream(out, |out| {
         writeln!(
             out,
@@ -77,14 +83,20 @@ pub fn write_detailed_records(records: &Records, out: &mut dyn io::Write) -> io:
                 write_parameter(out, store, parameter)?;
                 writeln!(out, "  |{}|", short_place(store, parameter.span))?;
             }
-            write_details(out, store, &body.head, &body.values)?;
+            write_details(out, store, places, &body.head, &body.values)?;
         }
 
         let defs = records.defs();
         heading(out, "Records", defs.len())?;
         for def in defs {
             write_title(out, store, def.name(), &store[def.id].head)?;
-            write_details(out, store, &store[def.id].head, store.values_of(def.id))?;
+            write_details(
+                out,
+                store,
+                places,
+                &store[def.id].head,
+                store.values_of(def.id),
+            )?;
         }
         Ok(())
     })
@@ -113,7 +125,13 @@ fn write_title(out: &mut Sink, store: &Store, name: &str, head: &Head) -> fmt::R
     Ok(())
 }
 
-fn write_details(out: &mut Sink, store: &Store, head: &Head, values: &[Val]) -> fmt::Result {
+fn write_details(
+    out: &mut Sink,
+    store: &Store,
+    places: &mut Places,
+    head: &Head,
+    values: &[Val],
+) -> fmt::Result {
     let direct = &store[head.parents].direct;
     write!(out, "  Superclasses:{}", none_if(direct.is_empty()))?;
     for class in store.superclasses(head.parents) {
@@ -132,7 +150,11 @@ fn write_details(out: &mut Sink, store: &Store, head: &Head, values: &[Val]) -> 
     {
         out.write_str("    ")?;
         store.write_field(out, head, slot, value)?;
-        writeln!(out, "  |{}|", short_place(store, store.origin(head, name)))?;
+        let span = store.origin(head, name);
+        let place = places
+            .entry(span.start)
+            .or_insert_with(|| format!("  |{}|\n", short_place(store, span)));
+        out.write_str(place)?;
     }
     Ok(())
 }

@@ -31,11 +31,7 @@ pub fn functions(out: &mut String, decoder: &Decoder, specialize: bool) {
         return;
     }
     let mut calls = String::new();
-    for (table, tree) in decoder.tables() {
-        // Other namespaces mostly hold extensions, and each function costs every call a comparison.
-        if !table.namespace.is_empty() || table.mode.is_some() || table.width > u64::BITS {
-            continue;
-        }
+    for (table, tree) in decoder.tables().filter(|(table, _)| table.is_main()) {
         let Some(plan) = Plan::new(set, tree) else {
             continue;
         };

@@ -86,7 +86,7 @@ fn targets(llvm: &Llvm) -> Result<()> {
         target(name, runs)?.report("tblgen", "--null-backend", 5.0)?;
     }
     for back_end in ["--print-records", "--dump-json"] {
-        target("AArch64", 2)?.report("tblgen", back_end, 2.0)?;
+        target("AArch64", 1)?.report("tblgen", back_end, 2.0)?;
     }
     // Nothing was tuned to these.
     for (name, command) in [("Lanai", "tblgen"), ("SystemZ", "llvm-tblgen")] {
