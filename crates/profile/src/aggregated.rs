@@ -12,6 +12,9 @@ use crate::hits::{EXTERNAL, Hits, Origin, Trace, bump};
 use crate::options::Options;
 use crate::usage::Unused;
 
+/// A file that was typed may have this many addresses that are no instruction's.
+const TOLERATED_SLIPS: usize = 3;
+
 struct Reader<'a> {
     binary: &'a Binary<'a>,
     build_id: String,
@@ -50,15 +53,19 @@ pub(crate) fn read(
 
     // The text need not name a build, so only its addresses can show it to be of another.
     let samples = kept.samples.keys().map(|&address| (address, false));
-    let starts = kept.traces.iter().map(|(trace, _)| (trace.start, false));
+    let ends = kept
+        .traces
+        .iter()
+        .flat_map(|(trace, _)| trace.end.into_iter().chain([trace.start]))
+        .map(|address| (address, false));
     let sources = kept
         .traces
         .iter()
         .filter_map(|(trace, _)| Some((trace.source()?, true)));
-    let check = Check::new(binary, samples.chain(starts).chain(sources));
+    let check = Check::new(binary, samples.chain(ends).chain(sources));
     match check
         .misfit(binary_name)
-        .filter(|_| check.is_thorough() && !options.ignore_build_id)
+        .filter(|_| check.wrong() > TOLERATED_SLIPS && !options.ignore_build_id)
     {
         Some(misfit) => Err(InputError::wrong_build(
             &format!("it is not of {binary_name}"),

@@ -5,7 +5,7 @@ use crate::binary::{Binary, FunctionId};
 
 /// How many distinct addresses are checked against the code.
 const MOST_CHECKED: usize = 400;
-/// This many addresses are more than chance, or a slip in a file that was typed.
+/// This many addresses that fit are more than chance.
 const CONVINCING: usize = 16;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -51,8 +51,8 @@ impl Check {
         check
     }
 
-    pub fn is_thorough(self) -> bool {
-        self.judged >= CONVINCING
+    pub fn wrong(self) -> usize {
+        self.judged - self.fitting
     }
 
     pub fn is_convincing(self) -> bool {
@@ -61,7 +61,7 @@ impl Check {
 
     /// Why the addresses are not the binary's, if they are not.
     pub fn misfit(self, binary_name: &str) -> Option<String> {
-        let (wrong, judged) = (self.judged - self.fitting, self.judged);
+        let (wrong, judged) = (self.wrong(), self.judged);
         (wrong >= 2 && wrong * 5 >= judged).then(|| {
             format!(
                 "{wrong} of {judged} sampled addresses do not fit the instructions of {binary_name}"
