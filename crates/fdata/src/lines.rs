@@ -96,7 +96,8 @@ pub fn leading_count(text: &[u8], end: u8) -> Option<(u64, &[u8])> {
     None
 }
 
-fn number(field: &[u8], radix: u32) -> Option<u64> {
+#[inline]
+pub fn number(field: &[u8], radix: u32) -> Option<u64> {
     let digits = field.iter().map(|&byte| char::from(byte).to_digit(radix));
     let append = |value: u64, digit: Option<u32>| {
         value.checked_mul(radix.into())?.checked_add(digit?.into())

@@ -16,6 +16,8 @@ use crate::profile::{Builder, Counts, Header, Kind, Profile};
 const LOOKAHEAD: usize = 4;
 /// How many lines in no known order are looked up at once, so that their cache misses overlap.
 const BATCH: usize = 32;
+/// After this many stray lines in a row, a file is taken to have an order of its own.
+const MOST_STRAYS: usize = 8;
 const NO_LINE: u32 = u32::MAX;
 
 /// The running sum of fdata files. After an error, its counts are meaningless.
@@ -80,10 +82,8 @@ struct File {
     header: Header,
     /// The position of its latest entry among the lines.
     latest: Option<u32>,
-    /// Whether that entry came soon after the one before it in the known order.
-    is_in_order: bool,
-    /// How many entries in a row, up to that one, had been seen before.
-    known_run: usize,
+    /// How many entries in a row, up to that one, were known but not next in the known order.
+    strays: usize,
 }
 
 impl Sum {
@@ -94,9 +94,13 @@ impl Sum {
             let (Some(latest), kind) = (file.latest.as_mut(), file.header.kind) else {
                 continue;
             };
-            if file.is_in_order {
-                lines.skim(|text| Some((1, self.add_expected(text, latest, kind)?)));
-            } else if file.known_run >= BATCH {
+            if file.strays < MOST_STRAYS {
+                lines.skim(|text| {
+                    let rest = self.add_expected(text, latest, kind)?;
+                    file.strays = 0;
+                    Some((1, rest))
+                });
+            } else {
                 // Only one batch, so that an order is noticed when it sets in.
                 let mut once = Some(());
                 lines.skim(|text| once.take().map(|()| self.add_known(text, latest, kind)));
@@ -114,7 +118,7 @@ impl Sum {
     #[inline]
     fn followers(&self, position: u32) -> impl Iterator<Item = u32> {
         let next = |&at: &u32| Some(self.lines[at as usize].next).filter(|&next| next != NO_LINE);
-        std::iter::successors(next(&position), next)
+        std::iter::successors(next(&position), next).take(LOOKAHEAD)
     }
 
     /// Adds the line that `text` starts with, if it is one of those expected and is spelt as tools
@@ -126,14 +130,11 @@ impl Sum {
         latest: &mut u32,
         kind: Option<Kind>,
     ) -> Option<&'a [u8]> {
-        let (position, rest) = self
-            .followers(*latest)
-            .take(LOOKAHEAD)
-            .find_map(|position| {
-                let key = self.lines[position as usize].key(&self.keys);
-                let (start, rest) = text.split_at_checked(key.len())?;
-                Some((position, rest.strip_prefix(b" ").filter(|_| start == key)?))
-            })?;
+        let (position, rest) = self.followers(*latest).find_map(|position| {
+            let key = self.lines[position as usize].key(&self.keys);
+            let (start, rest) = text.split_at_checked(key.len())?;
+            Some((position, rest.strip_prefix(b" ").filter(|_| start == key)?))
+        })?;
         let line = &mut self.lines[position as usize];
         let (mispredicted, rest) = match (line.shape, kind) {
             (Shape::Branch, Some(Kind::Branches)) => lines::leading_count(rest, b' ')?,
@@ -173,6 +174,7 @@ impl Sum {
         for (slot, &(.., hash, _)) in slots.iter_mut().zip(&batch) {
             *slot = self.index.find(widen(hash), |slot| slot.hash == hash);
         }
+        // Brings every key into the cache before the first is compared.
         for slot in slots.iter().flatten() {
             let line = &self.lines[slot.position as usize];
             let key = &self.keys[slot.key_start..][..line.key_length as usize];
@@ -201,21 +203,13 @@ impl Sum {
         let known = self.lines.len() as u32;
         let position = self.find(key, shape)?;
         self.lines[position as usize].counts += counts;
-        file.known_run = if position == known {
-            0
-        } else {
-            file.known_run + 1
-        };
         if let Some(latest) = file.latest.replace(position) {
             if position == known {
                 let after = std::mem::replace(&mut self.lines[latest as usize].next, position);
                 self.lines[position as usize].next = after;
             }
-            let reach = if file.is_in_order { 2 * LOOKAHEAD } else { 1 };
-            file.is_in_order = self
-                .followers(latest)
-                .take(reach)
-                .any(|next| next == position);
+            let is_next = self.lines[latest as usize].next == position;
+            file.strays = if is_next { 0 } else { file.strays + 1 };
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 mod events;
 mod merge;
+mod quick;
 mod read;
 mod write;
 
@@ -43,6 +44,20 @@ pub struct Function {
     pub block_count: u32,
     /// The blocks that have counts.
     pub blocks: Vec<Block>,
+}
+
+impl Function {
+    /// A block that it names but does not have.
+    fn stray_block(&self) -> Option<u32> {
+        let named = self.blocks.iter().flat_map(|block| {
+            block
+                .successors
+                .iter()
+                .map(|edge| edge.index)
+                .chain([block.index])
+        });
+        named.max().filter(|&index| index >= self.block_count)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

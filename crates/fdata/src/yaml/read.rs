@@ -5,12 +5,16 @@ use std::collections::BTreeSet;
 use saphyr_parser::Event;
 
 use super::events::{Reader, Result};
-use super::{Block, Call, Function, Header, Profile, Successor};
+use super::{Block, Call, Function, Header, Profile, Successor, quick};
 use crate::error::quote;
 use crate::profile::Kind;
 
 impl Profile {
     pub fn read(bytes: &[u8]) -> Result<Profile> {
+        quick::read(bytes).map_or_else(|| Self::read_any_layout(bytes), Ok)
+    }
+
+    pub(super) fn read_any_layout(bytes: &[u8]) -> Result<Profile> {
         let mut reader = Reader::new(bytes)?;
         let profile = reader.profile()?;
         match reader.next()? {
@@ -97,15 +101,7 @@ impl Reader<'_> {
                 Ok(())
             },
         )?;
-        let blocks = function.blocks.iter();
-        let indices = blocks.flat_map(|block| {
-            block
-                .successors
-                .iter()
-                .map(|edge| edge.index)
-                .chain([block.index])
-        });
-        match indices.max().filter(|&index| index >= function.block_count) {
+        match function.stray_block() {
             Some(index) => Err(self.error(format!(
                 "{} has {} blocks, yet names block {index}",
                 quote(function.name.as_bytes()),
