@@ -15,7 +15,7 @@ impl FunctionId {
         Self(index as u32)
     }
 
-    pub fn index(self) -> usize {
+    pub(crate) fn index(self) -> usize {
         self.0 as usize
     }
 }
@@ -25,13 +25,13 @@ pub struct Function {
     pub address: u64,
     pub size: u32,
     /// With the padding up to the next symbol.
-    pub padded_size: u32,
+    pub(crate) padded_size: u32,
     /// The `fid` of YAML profiles.
-    pub number: u32,
+    pub(crate) number: u32,
     /// A PLT entry.
-    pub is_stub: bool,
+    pub(crate) is_stub: bool,
     /// False if another symbol or an unwind entry contradicts its bounds.
-    pub has_sound_bounds: bool,
+    pub(crate) has_sound_bounds: bool,
     name: Name,
 }
 
@@ -42,11 +42,11 @@ enum Name {
 }
 
 impl Function {
-    pub fn end(&self) -> u64 {
+    pub(crate) fn end(&self) -> u64 {
         self.address + u64::from(self.size)
     }
 
-    pub fn contains(&self, address: u64) -> bool {
+    pub(crate) fn contains(&self, address: u64) -> bool {
         (self.address..self.end()).contains(&address)
     }
 

@@ -128,7 +128,7 @@ pub struct Graph {
     pub blocks: Vec<Block>,
     pub instructions: Vec<Instruction>,
     /// False if BOLT gives up on the function, and so knows no blocks in it.
-    pub is_known_to_bolt: bool,
+    pub(crate) is_known_to_bolt: bool,
 }
 
 impl Graph {
@@ -153,7 +153,7 @@ impl Graph {
         &self.instructions[self.blocks[block].instructions.clone()]
     }
 
-    pub fn last_of(&self, block: usize) -> &Instruction {
+    pub(crate) fn last_of(&self, block: usize) -> &Instruction {
         &self.instructions[self.blocks[block].instructions.end - 1]
     }
 
