@@ -23,7 +23,7 @@ pub enum Unused {
     /// In a virtual machine, whose addresses are its own.
     InGuest,
     Unmapped,
-    /// Left out by [`Options::pid`].
+    /// Left out by [`crate::Options::pid`].
     OtherProcess,
     BetweenFunctions,
     /// In the binary, but with no branch stack while others have one, or with none that touches it.
