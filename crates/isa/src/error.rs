@@ -30,6 +30,8 @@ pub enum EncodeError {
 
 /// Why bytes do not decode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+// As wide as a word, so that a `Result` with it is copied and returned in whole words.
+#[repr(u64)]
 pub enum DecodeError {
     /// No instruction starts with these bytes, or the chosen features exclude it.
     #[error("the bytes are not an instruction")]
