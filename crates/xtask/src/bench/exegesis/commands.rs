@@ -81,10 +81,12 @@ pub fn library_code(count: usize) -> Result<String> {
         let inst = isa.decode(rest).ok();
         rest = &rest[inst.map_or(1, |inst| inst.size())..];
         let is_plain = |line: &String| {
-            ["add", "and", "lea", "mov", "or", "sh", "sub", "xor"]
+            ["add", "and", "mov", "or", "sh", "sub", "xor"]
                 .iter()
                 .any(|start| line.starts_with(start))
-                && !["(", ":", "sp"].iter().any(|part| line.contains(part))
+                && !["(", ":", "sp", "mm"]
+                    .iter()
+                    .any(|part| line.contains(part))
                 && line.contains('%')
         };
         let inst = inst.filter(|inst| isa.effects(inst).memory().next().is_none());
@@ -93,7 +95,10 @@ pub fn library_code(count: usize) -> Result<String> {
                 .filter(is_plain),
         );
     }
-    Ok(lines.join("\n"))
+    // llvm-exegesis refuses code that reads a register with no value.
+    let registers = "RAX RBX RCX RDX RSI RDI RBP R8 R9 R10 R11 R12 R13 R14 R15 EFLAGS".split(' ');
+    let values = registers.map(|register| format!("# LLVM-EXEGESIS-DEFREG {register} 2"));
+    Ok(Vec::from_iter(values.chain(lines)).join("\n"))
 }
 
 fn own_code(tools: &Tools) -> Result<()> {
