@@ -45,12 +45,16 @@ pub fn run(llvm: &Llvm) -> Result<()> {
             ours(&library, &["--format", format])?,
         );
     }
-    let (code, file) = (
-        corpus::text_section(&library)?,
-        tempfile::NamedTempFile::new()?,
-    );
+    let file = tempfile::NamedTempFile::new()?;
     let raw = |bytes: usize| {
-        std::fs::write(&file, &code[..bytes.min(code.len())])?;
+        // The code is dropped before the run, whose peak memory would count it.
+        std::fs::write(
+            &file,
+            corpus::text_section(&library)?
+                .chunks(bytes)
+                .next()
+                .unwrap_or_default(),
+        )?;
         ours(file.path(), &["--raw", "--target", "x86_64"])
     };
     let usual = raw(5 << 20)?;
