@@ -1,6 +1,6 @@
 //! Sections that decoders and printers index with no test of bounds.
 //!
-//! A view of such a section has a fixed length, [`BYTES`] and one more row, and so runs on into
+//! A view of such a section has a fixed length, 512 KiB and one more row, and so runs on into
 //! whatever follows it in the pack. Any index then finds some row, and finding it is one load.
 
 use std::marker::PhantomData;

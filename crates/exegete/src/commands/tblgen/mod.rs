@@ -49,7 +49,7 @@ pub struct Options {
     /// The same as --time
     #[arg(long)]
     time_phases: bool,
-    /// Print every class and def [default]
+    /// Print every class and def, which is the default
     #[arg(long, group = "action")]
     print_records: bool,
     /// Print every variable, class and def, with places in the source
