@@ -87,8 +87,9 @@ impl Estimate {
         let quarter = readings.len() / 4;
         let wanders =
             readings[readings.len() - 1 - quarter] - readings[quarter] > margin(usual.cycles) / 2.0;
-        let is_whole = (usual.cycles - usual.cycles.round()).abs() <= margin(usual.cycles);
-        let is_odd = wanders || !is_whole;
+        let fraction = (usual.cycles - usual.cycles.round()).abs();
+        let is_odd = wanders || fraction > margin(usual.cycles);
+        let is_midway = 0.5 - fraction < margin(usual.cycles) / 2.0;
         if faster.len() >= 2 && (is_odd || 3 * faster.len() >= fastest.len()) {
             let fast = Self::of(faster, State::Unstable);
             Self {
@@ -97,7 +98,7 @@ impl Estimate {
             }
         } else if is_odd && fastest.len() < VISITS_FOR_RARE_SPEEDS {
             Self::of(cluster, State::Open)
-        } else if wanders || is_odd && !faster.is_empty() {
+        } else if wanders || is_midway || is_odd && !faster.is_empty() {
             Self::of(cluster, State::Unstable)
         } else {
             usual
@@ -237,7 +238,8 @@ mod tests {
         assert_eq!(chain(4.0, 2, 0), (State::Settled, 4.0));
         assert_eq!(chain(4.5, 10, 1), (State::Open, 4.5));
         assert_eq!(chain(4.5, 10, 2), (State::Unstable, 2.0));
-        assert_eq!(chain(4.5, 48, 1), (State::Unstable, 4.5));
-        assert_eq!(chain(4.5, 48, 0), (State::Settled, 4.5));
+        assert_eq!(chain(4.2, 48, 1), (State::Unstable, 4.2));
+        assert_eq!(chain(4.2, 48, 0), (State::Settled, 4.2));
+        assert_eq!(chain(4.5, 48, 0), (State::Unstable, 4.5));
     }
 }
