@@ -64,7 +64,8 @@ pub fn run_aarch64(llvm: &Llvm, full: bool) -> Result<()> {
         llvm,
         Arch::AArch64,
         &files,
-        &["-mtriple=aarch64", "-mattr=+all,+v8.2a"],
+        // With its workaround, apple-a7's assembler would swap one `movi` for another.
+        &["-mtriple=aarch64", "-mattr=+all,+v8.2a,-zcz-fp-workaround"],
         full,
     )
 }
