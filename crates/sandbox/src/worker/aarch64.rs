@@ -2,6 +2,7 @@
 
 use std::arch::{asm, global_asm};
 use std::ffi::c_char;
+use std::mem::offset_of;
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 
@@ -11,6 +12,10 @@ pub const CLOCK: &str = "virtual counter";
 
 /// The kind of the last indirect branch, which would demand a landing pad at the way out.
 const BRANCH_TYPE: u64 = 0b11 << 10;
+
+// The offsets in Linux's `struct ucontext`. The state of SVE and SME follows, and is left alone.
+const _: () = assert!(offset_of!(libc::ucontext_t, uc_mcontext.pc) == 440);
+const _: () = assert!(offset_of!(libc::ucontext_t, uc_mcontext.pstate) == 448);
 
 static STACK_POINTER: AtomicU64 = AtomicU64::new(0);
 

@@ -1,6 +1,7 @@
 //! Entering and leaving a program on 64-bit RISC-V, and the clock.
 
 use std::arch::{asm, global_asm};
+use std::mem::offset_of;
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 
@@ -9,6 +10,9 @@ pub const AUDIT_ARCHITECTURE: u32 = 0xc000_00f3;
 const FLUSH_ICACHE: libc::c_long = 259;
 pub const OWN_SYSTEM_CALLS: &[libc::c_long] = &[FLUSH_ICACHE];
 pub const CLOCK: &str = "time register";
+
+// The offset in Linux's `struct ucontext`. The vector state follows, and is left alone.
+const _: () = assert!(offset_of!(libc::ucontext_t, uc_mcontext.__gregs) + 8 * libc::REG_PC == 176);
 
 static STACK_POINTER: AtomicU64 = AtomicU64::new(0);
 
