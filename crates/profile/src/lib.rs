@@ -36,7 +36,7 @@ mod yaml;
 pub use attach::{
     Access, Attached, BlockCounts, Call, Density, Fit, FunctionCounts, HotBlock, HotLoop,
 };
-pub use binary::{Architecture, Binary, Function, FunctionId};
+pub use binary::{Binary, Function, FunctionId};
 pub use error::{BinaryError, Error, InputError, PerfError, Warning};
 pub use graph::{Block, Graph, Instruction, Role};
 pub use input::{Input, Opened};

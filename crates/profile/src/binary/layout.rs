@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
+use exegete_isa::Arch;
 use object::LittleEndian as LE;
 use object::elf;
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable};
 
-use super::Architecture;
 use crate::error::BinaryError;
 
 pub(super) type Header = elf::FileHeader64<LE>;
@@ -48,7 +48,7 @@ pub(crate) type RawRela = [u8; 24];
 
 pub(crate) struct Layout<'a> {
     pub file: &'a [u8],
-    pub architecture: Architecture,
+    pub arch: Arch,
     pub is_fixed: bool,
     pub build_id: Option<&'a [u8]>,
     pub segments: Vec<Segment>,
@@ -124,10 +124,10 @@ impl<'a> Layout<'a> {
             _ => return unsupported("no ELF header"),
         }
         let header = Header::parse(file)?;
-        let architecture = match header.e_machine(LE) {
-            elf::EM_X86_64 => Architecture::X86_64,
-            elf::EM_AARCH64 => Architecture::AArch64,
-            elf::EM_RISCV => Architecture::RiscV64,
+        let arch = match header.e_machine(LE) {
+            elf::EM_X86_64 => Arch::X86_64,
+            elf::EM_AARCH64 => Arch::AArch64,
+            elf::EM_RISCV => Arch::RiscV64,
             machine => return unsupported(&format!("code for ELF machine {machine}")),
         };
         if !matches!(header.e_type(LE), elf::ET_EXEC | elf::ET_DYN) {
@@ -205,7 +205,7 @@ impl<'a> Layout<'a> {
         let is_fixed = header.e_type(LE) == elf::ET_EXEC;
         Ok(Self {
             file,
-            architecture,
+            arch,
             is_fixed,
             build_id,
             segments,

@@ -11,19 +11,14 @@ mod symbols;
 
 use std::sync::OnceLock;
 
+use exegete_isa::Arch;
+
 pub(crate) use bat::{Bat, BatFunction};
 pub use functions::{Function, FunctionId};
 pub(crate) use layout::{Layout, RawRela, Rela, Segment};
 pub(crate) use symbols::{SymbolKind, Symbols};
 
 use crate::error::BinaryError;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Architecture {
-    X86_64,
-    AArch64,
-    RiscV64,
-}
 
 /// A function, and an offset into it.
 pub(crate) type Place = (FunctionId, u32);
@@ -71,8 +66,8 @@ impl<'a> Binary<'a> {
         })
     }
 
-    pub fn architecture(&self) -> Architecture {
-        self.layout.architecture
+    pub fn arch(&self) -> Arch {
+        self.layout.arch
     }
 
     /// In hexadecimal.

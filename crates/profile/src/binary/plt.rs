@@ -1,11 +1,10 @@
 //! Names PLT entries after the symbols in their GOT slots.
 
-use exegete_isa::{Arch, plt};
+use exegete_isa::plt;
 use object::read::elf::Sym;
 use object::{LittleEndian as LE, SymbolIndex, elf};
 use rustc_hash::FxHashMap;
 
-use super::Architecture;
 use super::functions::Finder;
 use super::layout::{Layout, Rela, Section};
 use super::symbols::Symbols;
@@ -20,13 +19,8 @@ pub(super) fn find(layout: &Layout, symbols: &Symbols, finder: &mut Finder) -> V
         .loaded()
         .iter()
         .filter(|section| section.is_code() && plt::is_table(section.name));
-    let arch = match layout.architecture {
-        Architecture::X86_64 => Arch::X86_64,
-        Architecture::AArch64 => Arch::AArch64,
-        Architecture::RiscV64 => Arch::RiscV64,
-    };
     let entries =
-        |section: &Section| plt::entries(arch, section.name, section.address, section.data);
+        |section: &Section| plt::entries(layout.arch, section.name, section.address, section.data);
     let sections: Vec<_> = sections
         .map(|section| (section, entries(section)))
         .collect();

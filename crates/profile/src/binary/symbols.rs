@@ -2,14 +2,13 @@
 
 use std::ops::{Index, Range};
 
-use exegete_isa::plt;
+use exegete_isa::{Arch, plt};
 use object::read::elf::{Sym, SymbolTable};
 use object::{LittleEndian as LE, SymbolIndex, elf};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::Architecture;
 use super::layout::{Header, Layout};
 use crate::cursor::Cursor;
 use crate::error::BinaryError;
@@ -103,7 +102,7 @@ impl<'a> Symbols<'a> {
             }
             if kind == SymbolKind::Untyped && size == 0 {
                 let text = Cursor::at(strings, name.into()).map_or(&[][..], |mut at| at.text());
-                if let Some(is_data) = marks_data(text, layout.architecture) {
+                if let Some(is_data) = marks_data(text, layout.arch) {
                     markers.push(Marker { address, is_data });
                     continue;
                 }
@@ -267,13 +266,11 @@ fn join(parts: &[&[u8]], number: Option<u32>) -> Vec<u8> {
     name
 }
 
-fn marks_data(name: &[u8], architecture: Architecture) -> Option<bool> {
-    match (architecture, name) {
-        (Architecture::X86_64, _) => None,
+fn marks_data(name: &[u8], arch: Arch) -> Option<bool> {
+    match (arch, name) {
+        (Arch::X86_64, _) => None,
         (_, b"$d" | [b'$', b'd', b'.', ..]) => Some(true),
-        (_, b"$x" | [b'$', b'x', b'.', ..]) | (Architecture::RiscV64, [b'$', b'x', ..]) => {
-            Some(false)
-        }
+        (_, b"$x" | [b'$', b'x', b'.', ..]) | (Arch::RiscV64, [b'$', b'x', ..]) => Some(false),
         _ => None,
     }
 }

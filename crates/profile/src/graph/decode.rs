@@ -6,7 +6,7 @@ use exegete_isa::{Arch, Inst, Isa, Opcode, Reg};
 
 use super::opcodes::Opcodes;
 use super::{Instruction, Role};
-use crate::binary::{Architecture, Binary, FunctionId};
+use crate::binary::{Binary, FunctionId};
 
 const X86_LOCK: u8 = 0xf0;
 
@@ -25,12 +25,11 @@ pub(super) fn find(instructions: &[Instruction], offset: u32) -> Option<&Instruc
 
 impl<'a> Decoder<'a> {
     pub fn new(binary: &'a Binary<'a>) -> Option<Self> {
-        let isa = Isa::builtin(Arch::from_name(match binary.architecture() {
-            Architecture::X86_64 => "x86_64",
-            Architecture::AArch64 => "aarch64",
-            Architecture::RiscV64 => return None,
-        })?);
-        let is_x86 = binary.architecture() == Architecture::X86_64;
+        if binary.arch() == Arch::RiscV64 {
+            return None;
+        }
+        let isa = Isa::builtin(binary.arch());
+        let is_x86 = binary.arch() == Arch::X86_64;
         let rip = is_x86
             .then(|| isa.register_named("RIP"))
             .flatten()

@@ -1,11 +1,12 @@
 //! What the linker's relocations (`--emit-relocs`) say about the functions to decode.
 
+use exegete_isa::Arch;
 use object::read::elf::Sym;
 use object::{LittleEndian as LE, elf};
 use rustc_hash::FxHashSet;
 
 use super::neighbours::Selection;
-use crate::binary::{Architecture, Binary, FunctionId, RawRela, Rela};
+use crate::binary::{Binary, FunctionId, RawRela, Rela};
 use crate::sorted::equal_range;
 
 #[derive(Debug, Default)]
@@ -123,7 +124,7 @@ impl<'a> Reader<'_, 'a> {
     }
 
     fn is_x86(&self) -> bool {
-        self.binary.architecture() == Architecture::X86_64
+        self.binary.arch() == Arch::X86_64
     }
 
     fn is_distance(&self, relocation: &Rela) -> bool {

@@ -4,11 +4,12 @@ use std::hash::Hash;
 use std::ops::{AddAssign, Range};
 
 use exegete_fdata::Counts;
+use exegete_isa::Arch;
 use rustc_hash::FxHashMap;
 
 use super::objects::{ObjectId, Window};
 use super::spaces::Spaces;
-use crate::binary::{Architecture, Binary};
+use crate::binary::Binary;
 use crate::error::PerfError;
 use crate::options::Options;
 use crate::perf::{BranchEntry, Chunk, Metadata, kind, spe};
@@ -127,8 +128,7 @@ impl<'a> Counter<'a> {
             code_start: binary.layout.code.start,
             image: binary.layout.image(),
             is_kernel: binary.layout.is_kernel(),
-            distrusts_full_stacks: binary.has_bat()
-                && binary.architecture() == Architecture::X86_64,
+            distrusts_full_stacks: binary.has_bat() && binary.arch() == Arch::X86_64,
         }
     }
 

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
-use exegete_isa::{Arch, Isa};
-use exegete_profile::{Architecture, Attached, Graph, HotBlock, HotLoop};
+use exegete_isa::Isa;
+use exegete_profile::{Attached, Graph, HotBlock, HotLoop};
 
 use super::costing::Costing;
 use super::{Options, Origin, Subject, lines};
@@ -22,11 +22,7 @@ const UNNAMED: &[u8] = b"__BOLT_FDE_FUNC";
 pub fn subjects(sources: &Sources, options: &Options) -> Result<(Costing, Vec<Subject>)> {
     let file = input::bytes(&sources.binary)?;
     let binary = sources.parse(&file)?;
-    let arch = match binary.architecture() {
-        Architecture::X86_64 => Arch::X86_64,
-        Architecture::AArch64 => Arch::AArch64,
-        Architecture::RiscV64 => Arch::RiscV64,
-    };
+    let arch = binary.arch();
     let costing = Costing::new(options, Some(arch))?;
     let mut loaded = sources.load(&binary, &sources.options())?;
     let attached = loaded.attach();

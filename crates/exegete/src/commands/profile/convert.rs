@@ -1,7 +1,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use exegete_profile::{Architecture, Binary, Fit, Loaded};
+use exegete_isa::Arch;
+use exegete_profile::{Binary, Fit, Loaded};
 
 use super::samples::{Sources, percent};
 use crate::failure::{tell, warn};
@@ -142,7 +143,7 @@ impl Job {
 
     fn check_profile(&self, binary: &Binary, loaded: &Loaded, wants_yaml: bool) -> Result<()> {
         let profile = loaded.profile();
-        if binary.architecture() == Architecture::RiscV64 {
+        if binary.arch() == Arch::RiscV64 {
             ensure!(!wants_yaml, "RISC-V profiles can be written only as fdata");
             ensure!(
                 loaded.has_stored || profile.branches().is_empty(),
