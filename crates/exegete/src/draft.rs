@@ -58,6 +58,14 @@ impl Draft {
         file: &File,
         names: impl Iterator<Item = PathBuf>,
     ) -> io::Result<PathBuf> {
+        let mut names = names.peekable();
+        while let Some(path) = names.peek() {
+            match link(file, path) {
+                Ok(()) => return Ok(path.clone()),
+                Err(taken) if taken.kind() == ErrorKind::AlreadyExists => names.next(),
+                Err(_) => break,
+            };
+        }
         let mut hidden = self.hidden_name(file)?;
         for path in names {
             match hidden.persist_noclobber(&path) {

@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use crate::mapped;
+
 /// The error itself cannot say so: writers wrap it, and a worker's socket gives the same one.
 static PIPE_IS_CLOSED: AtomicBool = AtomicBool::new(false);
 
@@ -32,6 +34,19 @@ pub fn note_closed_pipe() {
     PIPE_IS_CLOSED.store(true, Relaxed);
 }
 
+/// Ends the process from any thread, and neither allocates nor locks. Unfinished outputs have no
+/// name, so there is nothing to remove.
+#[cold]
+pub fn end_now(message: &str) -> ! {
+    static IS_TOLD: AtomicBool = AtomicBool::new(false);
+    while IS_TOLD.swap(true, Relaxed) {
+        // The thread that came first is about to end the process.
+        std::thread::sleep(std::time::Duration::from_secs(1));
+    }
+    let _ = rustix::io::write(io::stderr(), message.as_bytes());
+    signal_hook::low_level::exit(1)
+}
+
 /// Prints `error` and chooses the exit status.
 pub fn report(error: &anyhow::Error) -> ExitCode {
     if let Some(usage) = error.downcast_ref::<clap::Error>() {
@@ -45,6 +60,11 @@ pub fn report(error: &anyhow::Error) -> ExitCode {
     }
     if PIPE_IS_CLOSED.load(Relaxed) {
         return ExitCode::SUCCESS;
+    }
+    // Whatever else went wrong may follow from this.
+    if let Err(change) = mapped::check() {
+        tell(format_args!("error: {change}"));
+        return ExitCode::FAILURE;
     }
     if !error.is::<Reported>() {
         tell(format_args!("error: {error:#}"));

@@ -1,14 +1,18 @@
 //! Input files, where `-` is standard input.
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::ops::Deref;
+use std::os::fd::AsFd;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use exegete_profile::WatchedFile;
+
+use crate::mapped::Mapped;
 
 /// The whole content of an input.
 pub enum Bytes {
-    Mapped(memmap2::Mmap),
+    Mapped(Mapped),
     Read(Vec<u8>),
 }
 
@@ -32,30 +36,42 @@ pub fn name(path: &Path) -> String {
     }
 }
 
-/// Maps a regular file, and reads anything else to its end.
-pub fn bytes(path: &Path) -> Result<Bytes> {
-    let load = || -> std::io::Result<Bytes> {
-        let mut bytes = Vec::new();
-        if path == Path::new("-") {
-            std::io::stdin().read_to_end(&mut bytes)?;
-            return Ok(Bytes::Read(bytes));
-        }
-        let mut file = std::fs::File::open(path)?;
-        let metadata = file.metadata()?;
-        if metadata.is_file() && metadata.len() > 0 {
-            // SAFETY: the map is only read. As in any tool that maps its input, the file must
-            // not be truncated while the command runs.
-            return unsafe { memmap2::Mmap::map(&file) }.map(Bytes::Mapped);
-        }
-        file.read_to_end(&mut bytes)?;
-        Ok(Bytes::Read(bytes))
-    };
-    load().with_context(|| format!("cannot read {}", name(path)))
+pub fn open(path: &Path) -> io::Result<WatchedFile> {
+    if path != Path::new("-") {
+        return WatchedFile::open(path);
+    }
+    let file = io::stdin().as_fd().try_clone_to_owned()?;
+    WatchedFile::resume(file.into(), "/dev/stdin".as_ref())
 }
 
-/// Reads UTF-8 text, without its byte-order mark.
+/// Maps a regular file, and reads anything else to its end.
+pub fn bytes(path: &Path) -> Result<Bytes> {
+    load(path, |file| {
+        let metadata = file.metadata();
+        match path != Path::new("-") && metadata.is_file() && metadata.len() > 0 {
+            true => Mapped::new(file, name(path)).map(Bytes::Mapped),
+            false => read(file).map(Bytes::Read),
+        }
+    })
+}
+
+/// Reads UTF-8 text, without its byte-order mark. It is never mapped: a `str` must stay valid.
 pub fn text(path: &Path) -> Result<String> {
-    Ok(as_text(&bytes(path)?, path)?.to_owned())
+    let mut text = String::from_utf8(load(path, read)?)
+        .or_else(|error| as_text(error.as_bytes(), path).map(str::to_owned))?;
+    text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
+    Ok(text)
+}
+
+fn load<T>(path: &Path, take: impl FnOnce(WatchedFile) -> io::Result<T>) -> Result<T> {
+    let taken = open(path).and_then(take);
+    taken.with_context(|| format!("cannot read {}", name(path)))
+}
+
+fn read(file: WatchedFile) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.file().read_to_end(&mut bytes)?;
+    file.check().map(|()| bytes)
 }
 
 /// Like [`text`], for the `bytes` that were read from `path`.

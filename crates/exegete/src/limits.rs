@@ -2,10 +2,11 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Result, anyhow};
 use signal_hook::consts::SIGXFSZ;
+
+use crate::failure;
 
 /// Call it before any other thread starts.
 pub fn prepare() -> Result<()> {
@@ -72,19 +73,7 @@ unsafe impl GlobalAlloc for Allocator {
 #[inline]
 fn granted(block: *mut u8) -> *mut u8 {
     if block.is_null() {
-        out_of_memory();
+        failure::end_now("error: out of memory\n");
     }
     block
-}
-
-/// Neither allocates nor locks. Unfinished outputs have no name, so there is nothing to remove.
-#[cold]
-fn out_of_memory() -> ! {
-    static IS_TOLD: AtomicBool = AtomicBool::new(false);
-    while IS_TOLD.swap(true, Relaxed) {
-        // The thread that came first is about to end the process.
-        std::thread::sleep(std::time::Duration::from_secs(1));
-    }
-    let _ = rustix::io::write(std::io::stderr(), b"error: out of memory\n");
-    signal_hook::low_level::exit(1)
 }

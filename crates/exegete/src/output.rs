@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use crate::draft::Draft;
-use crate::failure;
+use crate::{failure, mapped};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -47,9 +47,23 @@ impl OutputOptions {
 ///
 /// Open it before long work, so that a path that cannot be written is reported at once.
 pub struct Output {
-    writer: BufWriter<File>,
+    writer: BufWriter<Checked>,
     name: String,
     draft: Option<Draft>,
+}
+
+/// Takes nothing that may have come from an input that changed.
+struct Checked(File);
+
+impl Write for Checked {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        mapped::check()?;
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        mapped::check()
+    }
 }
 
 impl Output {
@@ -63,7 +77,7 @@ impl Output {
         };
         let (file, draft) = opened.with_context(|| format!("cannot write {name}"))?;
         Ok(Self {
-            writer: BufWriter::with_capacity(1 << 16, file),
+            writer: BufWriter::with_capacity(1 << 16, Checked(file)),
             name,
             draft,
         })
@@ -79,7 +93,7 @@ impl Output {
         let Some(draft) = self.draft else {
             return Ok(());
         };
-        let replaced = draft.replace(self.writer.get_ref());
+        let replaced = draft.replace(&self.writer.get_ref().0);
         replaced.with_context(|| format!("cannot write {}", self.name))
     }
 
@@ -88,7 +102,7 @@ impl Output {
     pub fn commit_as_new(mut self, name: impl Fn(u32) -> PathBuf) -> Result<PathBuf> {
         self.flush()?;
         let draft = self.draft.context("the output is not a file")?;
-        let named = draft.name_anew(self.writer.get_ref(), (1..).map(name));
+        let named = draft.name_anew(&self.writer.get_ref().0, (1..).map(name));
         named.with_context(|| format!("cannot write {}", self.name))
     }
 

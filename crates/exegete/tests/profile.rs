@@ -6,7 +6,8 @@ mod program;
 mod recording;
 
 use std::fs::{self, File};
-use std::process::Command;
+use std::io::Write;
+use std::process::{Command, Stdio};
 
 use program::{BUILD_ID, Program};
 use recording::{CYCLES, Recording};
@@ -54,6 +55,29 @@ impl Folder {
         let [out, errors] =
             [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
         (output.status.code().unwrap(), out, errors)
+    }
+
+    /// The exit status and standard error of a command that reads `app` and then the recording
+    /// from `fifo`, if `change` comes between the two.
+    fn run_across(&self, words: &str, change: impl FnOnce()) -> (Option<i32>, String) {
+        let path = |name| self.0.path().join(name);
+        rustix::fs::mkfifoat(rustix::fs::CWD, path("fifo"), 0o600.into()).unwrap();
+        let app = File::open(path("app")).unwrap();
+        app.set_modified(std::time::UNIX_EPOCH).unwrap();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_exegete"));
+        command.args(words.split(' ')).current_dir(&self.0);
+        let child = command.stderr(Stdio::piped()).spawn().unwrap();
+        // This waits until the command opens the other end.
+        let mut fifo = File::options().write(true).open(path("fifo")).unwrap();
+        change();
+        fifo.write_all(&fs::read(path("perf.data")).unwrap())
+            .unwrap();
+        drop(fifo);
+        let output = child.wait_with_output().unwrap();
+        (
+            output.status.code(),
+            String::from_utf8(output.stderr).unwrap(),
+        )
     }
 }
 
@@ -208,5 +232,48 @@ fn report_shows_how_much_of_a_stored_profile_fits() {
             .run("profile report app alien")
             .2
             .starts_with("error: nothing in the profile fits app")
+    );
+}
+
+#[test]
+fn a_binary_that_is_cut_or_rewritten_during_a_run_is_an_error() {
+    for command in [
+        "profile convert app fifo -o out",
+        "profile convert app fifo -o out --format=yaml",
+        "profile report app fifo --html out",
+        "explain app fifo --cpu haswell -o out",
+    ] {
+        for is_cut in [true, false] {
+            let folder = Folder::new();
+            let mut bytes = fs::read(folder.0.path().join("app")).unwrap();
+            bytes
+                .iter_mut()
+                .filter(|byte| **byte == b'm')
+                .for_each(|byte| *byte = b'r');
+            bytes.truncate(if is_cut { 0 } else { usize::MAX });
+            folder.write("out", "old");
+            let (status, errors) = folder.run_across(command, || folder.write("app", bytes));
+            let cause = "error: cannot use app: it changed while it was being read\n";
+            assert!(
+                status == Some(1) && errors.contains(cause),
+                "{command}: {status:?}, {errors}"
+            );
+            let files = fs::read_dir(&folder.0).unwrap().count();
+            assert_eq!((folder.read("out").as_str(), files), ("old", 4));
+        }
+    }
+}
+
+#[test]
+fn a_binary_that_a_linker_replaces_during_a_run_is_used_as_it_was() {
+    let folder = Folder::new();
+    let (status, errors) = folder.run_across("profile convert app fifo -o out", || {
+        fs::remove_file(folder.0.path().join("app")).unwrap();
+        folder.write("app", "new");
+    });
+    assert_eq!(
+        (status, folder.read("out")),
+        (Some(0), FDATA.into()),
+        "{errors}"
     );
 }

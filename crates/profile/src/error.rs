@@ -36,6 +36,10 @@ pub enum PerfError {
         "it describes its events only after its records, and so cannot be read from a pipe\n  help: pass the file"
     )]
     EventsLast,
+    #[error(
+        "it maps the binary too long after the samples that need it, and so cannot be read from a pipe\n  help: save it to a file, and pass that"
+    )]
+    LateMapping,
 }
 
 /// What is wrong with one input.

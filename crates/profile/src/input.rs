@@ -1,12 +1,12 @@
 //! A profile's file or stream, and what it holds.
 
-use std::fs::File;
 use std::io::{self, Read};
 use std::path::PathBuf;
 
 use exegete_fdata::{Format, Header, Sum, yaml};
 
 use crate::error::{InputError, Warning};
+use crate::watched::WatchedFile;
 
 pub enum Input {
     /// A file, a named pipe, or the directory of `perf record --threads`.
@@ -50,8 +50,8 @@ impl Input {
                 } else {
                     path
                 };
-                let file = File::open(&path)?;
-                let is_regular = file.metadata()?.is_file();
+                let file = WatchedFile::open(&path)?;
+                let is_regular = file.metadata().is_file();
                 (Box::new(file), is_regular.then_some(path))
             }
         };
@@ -101,7 +101,7 @@ impl Opened {
         warnings: &mut Vec<Warning>,
         read: impl FnOnce(&mut dyn Read) -> T,
     ) -> T {
-        let mut bytes = Watched {
+        let mut bytes = Tail {
             bytes: self.bytes,
             last: None,
         };
@@ -117,12 +117,12 @@ impl Opened {
 }
 
 /// Notes the last byte that is read.
-struct Watched {
+struct Tail {
     bytes: Box<dyn Read + Send>,
     last: Option<u8>,
 }
 
-impl Read for Watched {
+impl Read for Tail {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.bytes.read(buffer)?;
         self.last = buffer[..length].last().copied().or(self.last);

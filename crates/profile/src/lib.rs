@@ -31,6 +31,7 @@ pub mod perf;
 mod recording;
 mod sorted;
 mod usage;
+mod watched;
 mod yaml;
 
 pub use attach::{
@@ -43,3 +44,4 @@ pub use input::{Input, Opened};
 pub use load::{Loaded, load};
 pub use options::Options;
 pub use usage::{Unused, Usage};
+pub use watched::WatchedFile;

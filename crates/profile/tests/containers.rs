@@ -2,9 +2,10 @@
 
 mod fixtures;
 
-use exegete_profile::{Binary, Input, Options};
+use exegete_profile::{Binary, Input, Options, WatchedFile, perf};
+use fixtures::program::{Program, TEXT};
 use fixtures::recording::{ADDRESS, BRANCHES, CALL_CHAIN, CYCLES, Event, Recording, record, words};
-use fixtures::{BASIC, basic, binary, load, load_all, spe, stacks, stream, text};
+use fixtures::{BASIC, BIAS, basic, binary, load, load_all, spe, stacks, stream, text};
 
 #[test]
 fn a_recording_cut_short_is_used_up_to_its_last_whole_record() {
@@ -32,13 +33,72 @@ fn a_recording_cut_short_is_used_up_to_its_last_whole_record() {
 
 /// Spreads the records over compressed ones, as one zstd frame of stored blocks that never ends.
 fn compress(recording: &mut Recording) {
-    let mut frame = vec![0x28, 0xb5, 0x2f, 0xfd, 0, 0x48];
-    for block in recording.records.chunks(100) {
-        frame.extend([&((block.len() as u32) << 3).to_le_bytes()[..3], block].concat());
-    }
+    let mut frame = FRAME.to_vec();
+    frame.extend(recording.records.chunks(100).flat_map(stored_block));
     let (old, new) = frame.split_at(64);
-    let padded = [&words(&[new.len() as u64]), new, &[0; 8][new.len() % 8..]].concat();
-    recording.records = [record(81, 0, old), record(83, 0, &padded)].concat();
+    recording.records = [record(81, 0, old), compressed2(new)].concat();
+}
+
+/// The header of a frame with the window of perf's default level, 512 KiB.
+const FRAME: [u8; 6] = [0x28, 0xb5, 0x2f, 0xfd, 0, 0x48];
+
+fn stored_block(bytes: &[u8]) -> Vec<u8> {
+    [&((bytes.len() as u32) << 3).to_le_bytes()[..3], bytes].concat()
+}
+
+fn compressed2(packed: &[u8]) -> Vec<u8> {
+    let padding = vec![0; packed.len().next_multiple_of(8) - packed.len()];
+    record(
+        83,
+        0,
+        &[&words(&[packed.len() as u64]), packed, &padding].concat(),
+    )
+}
+
+/// Rounds of so many samples, of which round `mapped_in` ends with the mapping that all need.
+fn compressed_rounds(samples: [usize; 4], mapped_in: usize) -> (Program, Vec<u8>) {
+    let (program, mut recording) = (Program::at(0), Recording::new(&[CYCLES]));
+    program.map(&mut recording, "/app", BIAS);
+    let mapping = std::mem::take(&mut recording.records);
+    let sample = std::mem::take(&mut recording.sample(BIAS + TEXT + 2).records);
+    recording.records = compressed2(&FRAME);
+    for (round, count) in samples.into_iter().enumerate() {
+        let mut plain = sample.repeat(count);
+        plain.extend(mapping.iter().filter(|_| round == mapped_in));
+        for block in plain.chunks(60_000) {
+            recording.records.extend(compressed2(&stored_block(block)));
+        }
+        recording.end_round();
+    }
+    (program, recording.pipe())
+}
+
+#[test]
+fn a_piped_round_ends_only_once_its_records_are_unpacked() {
+    let (program, pipe) = compressed_rounds([1, 400_000, 1, 50_000], 1);
+    assert_eq!(
+        fixtures::fdata(&program, &pipe),
+        "no_lbr cycles:u:\n1 main 2 450002\n"
+    );
+}
+
+#[test]
+fn a_mapping_that_comes_rounds_late_is_refused_in_a_pipe() {
+    let (program, pipe) = compressed_rounds([20_000, 20_000, 20_000, 500_000], 3);
+    let options = Options::default();
+    let piped = exegete_profile::load(
+        binary(&program),
+        "app".as_ref(),
+        vec![stream(&pipe)],
+        &options,
+    );
+    assert!(
+        piped
+            .err()
+            .unwrap()
+            .to_string()
+            .contains("too long after the samples")
+    );
 }
 
 #[test]
@@ -141,4 +201,24 @@ fn mutated_recordings_are_refused_or_accounted_for() {
             }
         }
     }
+}
+
+#[test]
+fn each_pass_reads_the_recording_that_was_opened_or_fails() {
+    let folder = tempfile::tempdir().unwrap();
+    let [path, old] = ["perf.data", "perf.data.old"].map(|name| folder.path().join(name));
+    std::fs::write(&path, basic(CYCLES).1.file()).unwrap();
+    let (opened, _) = perf::Recording::open(&path).unwrap();
+    let pass = || {
+        let mut chunk = perf::Chunk::default();
+        let read = opened.records().unwrap().next(&mut chunk);
+        read.map(|_| chunk.records().filter(|record| record.kind == 9).count())
+            .map_err(|error| error.to_string())
+    };
+    // A new `perf record` moves the old file aside, but through a shell's `>` it overwrites it.
+    std::fs::rename(&path, &old).unwrap();
+    std::fs::write(&path, "").unwrap();
+    assert_eq!(pass(), Ok(3));
+    std::fs::write(&old, stacks(BRANCHES).1.file()).unwrap();
+    assert_eq!(pass(), Err(WatchedFile::CHANGED.into()));
 }

@@ -20,7 +20,7 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::stopwatch::Stopwatch;
-use crate::{limits, llvm_flags};
+use crate::{limits, llvm_flags, signals};
 
 /// Commands that take the flags of an LLVM tool, also through a link under the tool's name.
 const LLVM_TOOLS: [&str; 4] = ["llvm-exegesis", "llvm-tblgen", "perf2bolt", "merge-fdata"];
@@ -72,6 +72,7 @@ pub fn run(arguments: Vec<OsString>) -> Result<()> {
         return Ok(exegete_sandbox::serve()?);
     }
     let cli = parse(arguments)?;
+    signals::reset_inherited();
     limits::prepare()?;
     // A build runs tblgen many times, and it has no use for the pool.
     if !matches!(cli.command, Command::Tblgen(_) | Command::LlvmTblgen(_)) {

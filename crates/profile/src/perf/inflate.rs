@@ -15,12 +15,18 @@ pub(super) struct Inflater {
     packed: Vec<u8>,
     consumed: usize,
     is_closed: bool,
+    window: u64,
 }
 
 impl Inflater {
     pub fn push(&mut self, bytes: &[u8]) {
         self.packed.drain(..std::mem::take(&mut self.consumed));
         self.packed.extend_from_slice(bytes);
+    }
+
+    /// The most unpacked bytes that it holds back until more follow.
+    pub fn window(&self) -> u64 {
+        self.window
     }
 
     /// Ends the stream once it has run dry. Returns how many bytes make no whole block.
@@ -37,6 +43,7 @@ impl Inflater {
             if input.len() < LONGEST_FRAME_HEADER {
                 return Ok(false);
             }
+            self.window = window_size(input);
             self.decoder.reset(&mut input)?;
         } else if block_size(input).is_some_and(|size| size <= input.len()) {
             self.decoder.decode_blocks(&mut input, one_block)?;
@@ -49,6 +56,17 @@ impl Inflater {
         }
         self.consumed = self.packed.len() - input.len();
         Ok(true)
+    }
+}
+
+/// The window of the frame that `header` starts (RFC 8878, 3.1.1.1.2). A frame of a single
+/// segment states none, but it ends, and so holds nothing back.
+fn window_size(header: &[u8]) -> u64 {
+    match *header {
+        [_, _, _, _, flags, window, ..] if flags & 1 << 5 == 0 => {
+            (8 + u64::from(window & 7)) << (7 + (window >> 3))
+        }
+        _ => 0,
     }
 }
 

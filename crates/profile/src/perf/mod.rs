@@ -5,12 +5,11 @@ mod header;
 mod inflate;
 mod metadata;
 mod records;
+mod rounds;
 mod sideband;
 pub(crate) mod spe;
 
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
-use std::os::unix::fs::FileExt;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 pub use event::{BranchEntry, Event, Sample};
@@ -22,6 +21,7 @@ pub(crate) use sideband::{Change, Mapping};
 use self::header::{FILE_HEADER, Fetch, FileHeader, LARGEST_SECTION, PIPE_HEADER};
 use crate::cursor::Cursor;
 use crate::error::PerfError;
+use crate::watched::WatchedFile;
 
 /// The `PERF_RECORD_*` types that matter here.
 pub(crate) mod kind {
@@ -61,9 +61,10 @@ pub(crate) const KERNEL: &[u8] = b"[kernel.kallsyms]";
 
 /// A recording in a file or a `--threads` directory, which can be read more than once.
 pub struct Recording {
-    path: PathBuf,
+    /// Kept open, since a new `perf record` moves it aside and takes its name.
+    file: WatchedFile,
     header: Option<FileHeader>,
-    thread_files: Vec<PathBuf>,
+    thread_files: Vec<WatchedFile>,
     lacks_features: bool,
 }
 
@@ -74,17 +75,23 @@ impl Recording {
         } else {
             path.to_owned()
         };
-        let file = File::open(&path)?;
-        let length = file.metadata()?.len();
+        let file = WatchedFile::open(&path)?;
+        let opened = Self::read_header(file.clone(), &path);
+        // To `read_header`, a section that cannot be read is one that is missing.
+        file.check()?;
+        opened
+    }
+
+    fn read_header(file: WatchedFile, path: &Path) -> Result<(Self, Metadata), PerfError> {
+        let length = file.metadata().len();
         let fetch = |offset: u64, size: u64| {
             let is_inside = offset.checked_add(size)? <= length && size <= LARGEST_SECTION;
             let mut bytes = vec![0; is_inside.then_some(size)? as usize];
-            file.read_exact_at(&mut bytes, offset).ok().map(|()| bytes)
+            file.at(offset).read_exact(&mut bytes).ok().map(|()| bytes)
         };
-        let header = FileHeader::read(&file)?;
         let mut recording = Self {
-            path,
-            header,
+            file: file.clone(),
+            header: FileHeader::read(file.clone())?,
             thread_files: Vec::new(),
             lacks_features: false,
         };
@@ -93,8 +100,8 @@ impl Recording {
         };
         let mut metadata = header.read_events(&fetch).ok_or(PerfError::Header)?;
         recording.lacks_features = header.read_features(&fetch, &mut metadata).is_none();
-        if header.is_of_directory() && recording.path.ends_with("data") {
-            recording.thread_files = thread_files(&recording.path)?;
+        if header.is_of_directory() && path.ends_with("data") {
+            recording.thread_files = thread_files(path)?;
         }
         Ok((recording, metadata))
     }
@@ -105,17 +112,17 @@ impl Recording {
             .header
             .as_ref()
             .map_or(PIPE_HEADER, |header| header.data_start);
-        let mut file = File::open(&self.path)?;
-        file.seek(SeekFrom::Start(start.min(i64::MAX as u64)))
-            .map_err(|_| PerfError::Header)?;
-        let mut records = Records::new(Box::new(file), self.header.as_ref());
+        if start > self.file.metadata().len() {
+            return Err(PerfError::Header);
+        }
+        let mut records = Records::new(Box::new(self.file.at(start)), self.header.as_ref());
         records.append(&self.thread_files, self.lacks_features);
         Ok(records)
     }
 }
 
 /// The files `data.N` beside `main`, in order. The empty ones may have been deleted.
-fn thread_files(main: &Path) -> Result<Vec<PathBuf>, PerfError> {
+fn thread_files(main: &Path) -> Result<Vec<WatchedFile>, PerfError> {
     let mut files = Vec::new();
     for entry in std::path::absolute(main)?.with_file_name("").read_dir()? {
         let path = entry?.path();
@@ -126,9 +133,9 @@ fn thread_files(main: &Path) -> Result<Vec<PathBuf>, PerfError> {
             files.push((number, path));
         }
     }
-
     files.sort();
-    Ok(files.into_iter().map(|file| file.1).collect())
+    let open = |(_, path): &(_, PathBuf)| Ok(WatchedFile::open(path)?);
+    files.iter().map(open).collect()
 }
 
 /// A recording that can be read once only, and so yields its build ids last.

@@ -1,15 +1,15 @@
 //! Cuts a recording into chunks of whole records, in constant memory.
 
 use std::collections::VecDeque;
-use std::fs::File;
 use std::io::{ErrorKind, Read, Take};
-use std::path::PathBuf;
 
 use super::header::FileHeader;
 use super::inflate::Inflater;
+use super::rounds::Rounds;
 use super::{kind, mode};
 use crate::cursor::Cursor;
 use crate::error::PerfError;
+use crate::watched::WatchedFile;
 
 /// Small enough to stay in the second-level cache between the read and the count.
 const CHUNK: usize = 1 << 18;
@@ -152,7 +152,7 @@ impl Framer {
 /// One pass over the records of a recording.
 pub struct Records {
     input: Take<Box<dyn Read + Send>>,
-    later_files: VecDeque<PathBuf>,
+    later_files: VecDeque<WatchedFile>,
     plain: Framer,
     /// The stream that the compressed records of the current file make up.
     compressed: Option<(Inflater, Framer)>,
@@ -160,6 +160,7 @@ pub struct Records {
     position: u64,
     cut: Cut,
     is_incomplete: bool,
+    rounds: Rounds,
 }
 
 impl Records {
@@ -177,10 +178,11 @@ impl Records {
                 ..Cut::default()
             },
             is_incomplete: false,
+            rounds: Rounds::default(),
         }
     }
 
-    pub(super) fn append(&mut self, files: &[PathBuf], is_incomplete: bool) {
+    pub(super) fn append(&mut self, files: &[WatchedFile], is_incomplete: bool) {
         self.later_files.extend(files.iter().cloned());
         self.is_incomplete |= is_incomplete;
         self.cut.expected = self.cut.expected.filter(|_| files.is_empty());
@@ -188,6 +190,10 @@ impl Records {
 
     pub(super) fn rest(&mut self) -> impl Read {
         self.input.get_mut()
+    }
+
+    pub(crate) fn rounds(&self) -> &Rounds {
+        &self.rounds
     }
 
     /// After the last chunk, tells whether the recording was cut short.
@@ -206,7 +212,7 @@ impl Records {
                 break;
             } else if !self.is_at_end {
                 self.next_plain(chunk)?;
-            } else if !self.next_file()? {
+            } else if !self.next_file() {
                 return Ok(false);
             }
         }
@@ -216,6 +222,13 @@ impl Records {
     }
 
     fn next_plain(&mut self, chunk: &mut Chunk) -> Result<(), PerfError> {
+        match &self.compressed {
+            Some((inflater, framer)) => {
+                let held = inflater.window() + framer.partial.len() as u64;
+                self.rounds.catch_up(framer.framed, held)
+            }
+            None => self.rounds.catch_up(0, 0),
+        }
         self.plain.fill(&mut self.input, chunk)?;
         self.is_at_end = chunk.length == 0;
         chunk.position = self.position;
@@ -224,6 +237,10 @@ impl Records {
             let packed = match record.kind {
                 kind::COMPRESSED => Some(body.0),
                 kind::COMPRESSED2 => body.u64().and_then(|size| body.bytes(size)),
+                kind::FINISHED_ROUND => {
+                    self.rounds.mark();
+                    continue;
+                }
                 _ => continue,
             };
             let (inflater, _) = self.compressed.get_or_insert_default();
@@ -235,7 +252,7 @@ impl Records {
         Ok(())
     }
 
-    fn next_file(&mut self) -> Result<bool, PerfError> {
+    fn next_file(&mut self) -> bool {
         let plain = std::mem::take(&mut self.plain);
         let inflated = self
             .compressed
@@ -243,11 +260,11 @@ impl Records {
             .map_or(0, |(_, framer)| framer.partial.len());
         self.cut.used += plain.framed;
         self.cut.dropped += (plain.partial.len() + inflated) as u64;
-        let Some(path) = self.later_files.pop_front() else {
-            return Ok(false);
+        let Some(file) = self.later_files.pop_front() else {
+            return false;
         };
-        self.input = (Box::new(File::open(path)?) as Box<dyn Read + Send>).take(u64::MAX);
+        self.input = (Box::new(file) as Box<dyn Read + Send>).take(u64::MAX);
         self.is_at_end = false;
-        Ok(true)
+        true
     }
 }

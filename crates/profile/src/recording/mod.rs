@@ -28,7 +28,7 @@ use crate::perf::{Change, Chunk, Cut, Metadata, Recording, Stream, kind};
 /// One thread reads while the others count, so more would only add tables.
 const MOST_THREADS: usize = 6;
 /// A stream's samples wait for two of perf's rounds over the CPUs' buffers, within these bounds.
-/// The lower one covers what the zstd decoder holds back.
+/// The lower one is slack for records that come later than perf expects.
 const WAITING_BYTES: std::ops::Range<usize> = 16 << 20..256 << 20;
 
 pub(crate) struct Reader<'a> {
@@ -105,16 +105,17 @@ impl<'a> Reader<'a> {
         (stream, self.metadata) = Stream::open(input)?;
         let counter = Counter::new(self.binary, self.options);
         let mut totals = Totals::default();
-        // Each chunk, with the number of rounds that had ended when it did.
+        // Each chunk, with the last round that its records can be of.
         let mut waiting: VecDeque<(Chunk, u64)> = VecDeque::new();
-        let (mut rounds, mut held) = (0, 0);
+        let mut held = 0;
         let mut chunk = Chunk::default();
         while stream.records.next(&mut chunk)? {
-            rounds += self.scan(&chunk)?;
+            self.scan(&chunk)?;
+            let rounds = stream.records.rounds();
             held += chunk.memory();
-            waiting.push_back((std::mem::take(&mut chunk), rounds));
+            waiting.push_back((std::mem::take(&mut chunk), rounds.latest()));
             while let Some((oldest, _)) = waiting.pop_front_if(|(_, round)| {
-                held > if rounds >= *round + 2 {
+                held > if rounds.has_settled(*round) {
                     WAITING_BYTES.start
                 } else {
                     WAITING_BYTES.end
@@ -131,14 +132,15 @@ impl<'a> Reader<'a> {
             counter.count(&chunk, &self.metadata, &self.spaces, &mut totals)?;
         }
         let cut = stream.finish(&mut self.metadata)?;
+        if self.spaces.missed_a_mapping {
+            return Err(PerfError::LateMapping.into());
+        }
         self.finish(totals, cut, name)
     }
 
-    /// Takes in all but the samples of `chunk`. Returns how many rounds end in it.
-    fn scan(&mut self, chunk: &Chunk) -> Result<u64, PerfError> {
-        let mut rounds = 0;
+    /// Takes in all but the samples of `chunk`.
+    fn scan(&mut self, chunk: &Chunk) -> Result<(), PerfError> {
         for record in chunk.records().filter(|record| record.kind != kind::SAMPLE) {
-            rounds += u64::from(record.kind == kind::FINISHED_ROUND);
             self.metadata.absorb(record)?;
             let Some((time, change)) = self.metadata.change(record)? else {
                 continue;
@@ -151,7 +153,7 @@ impl<'a> Reader<'a> {
             };
             self.spaces.push(time, change);
         }
-        Ok(rounds)
+        Ok(())
     }
 
     fn finish(self, totals: Totals, cut: Option<Cut>, name: &str) -> Result<Found, InputError> {

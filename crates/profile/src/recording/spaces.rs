@@ -42,15 +42,24 @@ pub(super) struct Spaces {
     threads: FxHashMap<u32, u32>,
     /// Which process took each CPU when.
     switches: FxHashMap<u32, Vec<(u64, u32)>>,
+    settled: u64,
+    /// Whether a mapping of what may be the binary came after samples that are later than it.
+    pub missed_a_mapping: bool,
 }
 
 impl Spaces {
     pub fn push(&mut self, time: u64, change: Change<Placed>) {
+        let is_of_binary = matches!(&change, Change::Map(placed) if placed.window.is_some());
+        self.missed_a_mapping |= is_of_binary && time < self.settled;
         self.pending.push((time, change));
     }
 
     /// Applies the changes up to `time`. None as early may arrive later.
     pub fn settle(&mut self, time: u64) {
+        // Samples with no time have the greatest, and say nothing of order.
+        if time != u64::MAX {
+            self.settled = self.settled.max(time);
+        }
         let mut due = std::mem::take(&mut self.pending);
         due.sort_by_key(|(time, _)| *time);
         self.pending = due.split_off(due.partition_point(|change| change.0 <= time));

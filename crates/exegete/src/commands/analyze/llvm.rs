@@ -99,9 +99,7 @@ pub fn run(
         return Err(Usage("--mode=analysis needs --analysis-clusters-output-file or --analysis-inconsistencies-output-file".to_owned()).into());
     }
     let name = input::name(benchmarks_file);
-    let bytes = input::bytes(benchmarks_file)?;
-    let benchmarks = yaml::read(input::as_text(&bytes, benchmarks_file)?).context(name.clone())?;
-    drop(bytes);
+    let benchmarks = yaml::read(&input::text(benchmarks_file)?).context(name.clone())?;
     stopwatch.lap("read");
     let target = target(flags, &benchmarks, &name, triple, cpu)?;
     let descriptions = Descriptions::load(&target)?;

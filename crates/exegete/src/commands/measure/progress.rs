@@ -9,6 +9,8 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
+use crate::signals;
+
 /// Fewer items are done before a bar could be read.
 const FEWEST_SHOWN: usize = 300;
 
@@ -23,7 +25,11 @@ impl Progress {
     /// Until this is dropped, the first Ctrl-C only asks the session to stop.
     pub fn start() -> Result<Self> {
         let [interrupted, is_fatal] = [(); 2].map(|()| Arc::new(AtomicBool::new(false)));
-        for signal in [SIGINT, SIGTERM] {
+        // A script's background jobs ignore SIGINT, so that Ctrl-C leaves them running.
+        for signal in [SIGINT, SIGTERM]
+            .into_iter()
+            .filter(|&signal| !signals::is_ignored(signal))
+        {
             flag::register_conditional_default(signal, is_fatal.clone())?;
             flag::register(signal, interrupted.clone())?;
             flag::register(signal, is_fatal.clone())?;

@@ -48,9 +48,7 @@ impl Sources {
         let input::Bytes::Mapped(map) = file else {
             return Ok(binary);
         };
-        // SAFETY: the map is shared and read-only, so a page that is dropped comes back as it was.
-        let release = || _ = unsafe { map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
-        Ok(binary.releasing_with(release))
+        Ok(binary.releasing_with(|| map.release()))
     }
 
     /// Sums the profiles, and prints the warnings.
@@ -104,13 +102,13 @@ fn ensure_one_stdin<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<
 pub fn inputs(paths: &[PathBuf]) -> Result<Vec<Input>> {
     ensure_one_stdin(paths)?;
     let open = |path: &PathBuf| match is_stdin(path) {
-        true => Input::Stream {
+        true => Ok(Input::Stream {
             name: input::name(path),
-            bytes: Box::new(std::io::stdin()),
-        },
-        false => Input::Path(path.clone()),
+            bytes: Box::new(input::open(path).context("cannot read standard input")?),
+        }),
+        false => Ok(Input::Path(path.clone())),
     };
-    Ok(paths.iter().map(open).collect())
+    paths.iter().map(open).collect()
 }
 
 pub fn percent(part: u64, whole: u64) -> f64 {
