@@ -2,15 +2,8 @@
 
 use std::borrow::Cow;
 
-use crate::lines;
+use crate::{digits, lines};
 use crate::profile::{Builder, Counts, Kind, Location};
-
-#[derive(Clone, Copy, Debug)]
-pub enum Place {
-    Branch(Location, Location),
-    Sample(Location),
-    Access(Location, Location),
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Shape {
@@ -33,7 +26,7 @@ impl Shape {
 }
 
 /// The key of a trimmed line, and its counts.
-#[inline]
+#[inline(always)]
 pub fn split(line: &[u8], shape: Shape) -> Result<(&[u8], Counts), String> {
     let (key, taken) = split_count(line)?;
     let (key, mispredicted) = match shape {
@@ -49,37 +42,46 @@ pub fn split(line: &[u8], shape: Shape) -> Result<(&[u8], Counts), String> {
     ))
 }
 
-#[inline]
+#[inline(always)]
 fn split_count(text: &[u8]) -> Result<(&[u8], u64), String> {
+    match digits::short_trailing_decimal(text) {
+        Some((rest, count)) => Ok((rest.trim_ascii_end(), count)),
+        None => split_any_count(text),
+    }
+}
+
+#[cold]
+fn split_any_count(text: &[u8]) -> Result<(&[u8], u64), String> {
     let space = text.iter().rposition(u8::is_ascii_whitespace);
     let (rest, field) = text.split_at(space.map_or(0, |at| at + 1));
     Ok((rest.trim_ascii_end(), lines::count(field)?))
 }
 
-pub fn parse_place(mut key: &[u8], shape: Shape, builder: &mut Builder) -> Result<Place, String> {
-    let mut location = |no_symbol: u8| {
-        let (kind, name, offset) = (field(&mut key), field(&mut key), field(&mut key));
+/// Adds the entry that `key` names to `builder`, with no counts.
+pub fn declare(mut key: &[u8], shape: Shape, builder: &mut Builder) -> Result<(), String> {
+    let no_symbol = if shape == Shape::Access { b'3' } else { b'0' };
+    let mut location = || {
+        let (kind, name, offset) = (field(&mut key), name(&mut key), field(&mut key));
         let is_symbol = match *kind {
             [kind] if !offset.is_empty() && kind.wrapping_sub(no_symbol) < 3 => kind != no_symbol,
             _ => return Err(expectation(shape)),
         };
-        let (name, offset) = (builder.name(&name), lines::offset(&offset)?);
+        let (name, offset) = (builder.name(&name), lines::offset(offset)?);
         Ok(Location {
             name,
             is_symbol,
             offset,
         })
     };
-    let place = match shape {
-        Shape::Branch => Place::Branch(location(b'0')?, location(b'0')?),
-        Shape::Sample => Place::Sample(location(b'0')?),
-        Shape::Access => Place::Access(location(b'3')?, location(b'3')?),
-    };
-    if key.is_empty() {
-        Ok(place)
-    } else {
-        Err(expectation(shape))
+    let first = location()?;
+    let second = if shape == Shape::Sample { first } else { location()? };
+    match shape {
+        _ if !key.is_empty() => return Err(expectation(shape)),
+        Shape::Branch => builder.branch(first, second, Counts::default()),
+        Shape::Sample => builder.sample(first, 0),
+        Shape::Access => builder.access(first, second, 0),
     }
+    Ok(())
 }
 
 fn expectation(shape: Shape) -> String {
@@ -93,8 +95,18 @@ fn expectation(shape: Shape) -> String {
     format!("expected {text}")
 }
 
+/// Takes the next field from `text`, which is short.
+#[inline]
+fn field<'a>(text: &mut &'a [u8]) -> &'a [u8] {
+    let end = text.iter().position(|byte| matches!(byte, b' ' | b'\t'));
+    let (field, rest) = text.split_at(end.unwrap_or(text.len()));
+    *text = rest.trim_ascii_start();
+    field
+}
+
 /// Takes the next field from `text`, without its escapes.
-fn field<'a>(text: &mut &'a [u8]) -> Cow<'a, [u8]> {
+#[inline]
+fn name<'a>(text: &mut &'a [u8]) -> Cow<'a, [u8]> {
     let mut unescaped = Vec::new();
     loop {
         let end = memchr::memchr3(b' ', b'\t', b'\\', text).unwrap_or(text.len());

@@ -7,6 +7,7 @@ use std::ops::AddAssign;
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 
+use crate::entry::Shape;
 use crate::error::{Error, mismatch};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -249,6 +250,16 @@ impl Builder {
     pub fn access(&mut self, at: Location, data: Location, count: u64) {
         let count = add_counts(0, count);
         self.profile.accesses.push(Access { at, data, count });
+    }
+
+    /// Gives the entries of one shape their counts, in the order in which they were added.
+    pub(crate) fn set_counts(&mut self, shape: Shape, counts: impl Iterator<Item = Counts>) {
+        let Profile { branches, samples, accesses, .. } = &mut self.profile;
+        match shape {
+            Shape::Branch => (branches.iter_mut().zip(counts)).for_each(|(b, sum)| b.counts = sum),
+            Shape::Sample => (samples.iter_mut().zip(counts)).for_each(|(s, sum)| s.count = sum.taken),
+            Shape::Access => (accesses.iter_mut().zip(counts)).for_each(|(a, sum)| a.count = sum.taken),
+        }
     }
 
     /// Adds all of `other`, if it is compatible.

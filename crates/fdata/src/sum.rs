@@ -4,10 +4,9 @@ use std::hash::BuildHasher;
 use std::io::Read;
 
 use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
 use rustc_hash::FxBuildHasher;
 
-use crate::entry::{self, Place, Shape, parse_place};
+use crate::entry::{self, Shape};
 use crate::error::{Error, quote};
 use crate::lines::{self, Lines};
 use crate::profile::{Builder, Counts, Header, Kind, Profile};
@@ -18,38 +17,37 @@ const LOOKAHEAD: usize = 4;
 const BATCH: usize = 32;
 /// After this many stray lines in a row, a file is taken to have an order of its own.
 const MOST_STRAYS: usize = 8;
+/// The lines of a first file are seldom repeated within it, so this many are taken with no look-up.
+const MOST_UNINDEXED: usize = 1 << 16;
 const NO_LINE: u32 = u32::MAX;
 
 /// The running sum of fdata files. After an error, its counts are meaningless.
 #[derive(Debug, Default)]
 pub struct Sum {
     header: Header,
+    /// An entry for each line, in their order.
     builder: Builder,
     /// The distinct keys, one after another.
     keys: Vec<u8>,
     lines: Vec<Line>,
-    /// What each line's key says.
-    places: Vec<Place>,
+    /// Either empty, or with a line for each key.
     index: HashTable<Slot>,
 }
 
-/// With the hash at hand the table grows without reading keys, and a key is fetched beside its line.
+/// With the hash at hand the table grows without reading keys.
 #[derive(Debug)]
 struct Slot {
     hash: u32,
     position: u32,
-    key_start: usize,
 }
 
 impl Slot {
-    #[inline]
-    fn is(&self, key: &[u8], shape: Shape, keys: &[u8], lines: &[Line]) -> bool {
-        let line = &lines[self.position as usize];
-        (line.key_length as usize, line.shape) == (key.len(), shape)
-            && keys[self.key_start..].starts_with(key)
+    fn insert(self, index: &mut HashTable<Self>) {
+        index.insert_unique(widen(self.hash), self, |slot| widen(slot.hash));
     }
 }
 
+#[inline]
 fn hash(key: &[u8]) -> u32 {
     FxBuildHasher.hash_one(key) as u32
 }
@@ -74,6 +72,11 @@ impl Line {
     fn key<'a>(&self, keys: &'a [u8]) -> &'a [u8] {
         &keys[self.key_start..][..self.key_length as usize]
     }
+
+    #[inline]
+    fn is(&self, key: &[u8], shape: Shape, keys: &[u8]) -> bool {
+        self.shape == shape && self.key(keys) == key
+    }
 }
 
 /// What is known of the file that is being read.
@@ -89,6 +92,7 @@ struct File {
 impl Sum {
     /// Adds one file, and returns that file's own header.
     pub fn read(&mut self, input: impl Read) -> Result<Header, Error> {
+        self.start_index();
         let (mut lines, mut file) = (Lines::new(input), File::default());
         while lines.next(|line| self.add(line, &mut file))? {
             let (Some(latest), kind) = (file.latest.as_mut(), file.header.kind) else {
@@ -157,37 +161,38 @@ impl Sum {
         latest: &mut u32,
         kind: Option<Kind>,
     ) -> (usize, &'a [u8]) {
-        let (mut batch, mut start) = (Vec::with_capacity(BATCH), 0);
-        let parse = |end: usize| {
+        let mut batch = [(&text[..0], Shape::Branch, Counts::default(), 0, 0); BATCH];
+        let (mut length, mut start) = (0, 0);
+        for (parsed, end) in batch.iter_mut().zip(memchr::memchr_iter(b'\n', text)) {
             let line = text[std::mem::replace(&mut start, end + 1)..end].trim_ascii_end();
-            let shape =
-                Shape::of(line, kind).filter(|&shape| kind.is_some() || shape == Shape::Access)?;
-            let (key, counts) = entry::split(line, shape).ok()?;
-            Some((key, shape, counts, hash(key), end + 1))
-        };
-        batch.extend(
-            memchr::memchr_iter(b'\n', text)
-                .take(BATCH)
-                .map_while(parse),
-        );
-        let mut slots = [None; BATCH];
-        for (slot, &(.., hash, _)) in slots.iter_mut().zip(&batch) {
-            *slot = self.index.find(widen(hash), |slot| slot.hash == hash);
+            let is_settled = |&shape: &Shape| kind.is_some() || shape == Shape::Access;
+            let Some(shape) = Shape::of(line, kind).filter(is_settled) else {
+                break;
+            };
+            let Ok((key, counts)) = entry::split(line, shape) else {
+                break;
+            };
+            *parsed = (key, shape, counts, hash(key), start);
+            length += 1;
+        }
+        let mut positions = [NO_LINE; BATCH];
+        for (position, &(.., hash, _)) in positions.iter_mut().zip(&batch[..length]) {
+            let slot = self.index.find(widen(hash), |slot| slot.hash == hash);
+            *position = slot.map_or(NO_LINE, |slot| slot.position);
         }
         // Brings every key into the cache before the first is compared.
-        for slot in slots.iter().flatten() {
-            let line = &self.lines[slot.position as usize];
-            let key = &self.keys[slot.key_start..][..line.key_length as usize];
+        for line in positions.iter().filter_map(|&at| self.lines.get(at as usize)) {
+            let key = line.key(&self.keys);
             std::hint::black_box((key.first().copied(), key.last().copied()));
         }
         let (mut count, mut rest) = (0, text);
-        for (slot, (key, shape, counts, _, end)) in slots.into_iter().zip(batch) {
-            let Some(slot) = slot.filter(|slot| slot.is(key, shape, &self.keys, &self.lines))
-            else {
+        for (&position, &(key, shape, counts, _, end)) in positions.iter().zip(&batch) {
+            let line = self.lines.get_mut(position as usize);
+            let Some(line) = line.filter(|line| line.is(key, shape, &self.keys)) else {
                 break;
             };
-            self.lines[slot.position as usize].counts += counts;
-            (*latest, count, rest) = (slot.position, count + 1, &text[end..]);
+            line.counts += counts;
+            (*latest, count, rest) = (position, count + 1, &text[end..]);
         }
         (count, rest)
     }
@@ -214,35 +219,51 @@ impl Sum {
         Ok(())
     }
 
-    /// The position of the line with `key`, which is added if it is new.
+    /// The position of a line with `key`, which is added if none is found.
     fn find(&mut self, key: &[u8], shape: Shape) -> Result<u32, String> {
-        let Self { keys, lines, .. } = self;
-        let hash = hash(key);
-        let is_same = |slot: &Slot| slot.is(key, shape, keys, lines);
-        match self
-            .index
-            .entry(widen(hash), is_same, |slot| widen(slot.hash))
-        {
-            Entry::Occupied(entry) => Ok(entry.get().position),
-            Entry::Vacant(entry) => {
-                let position = u32::try_from(lines.len()).ok().filter(|&at| at != NO_LINE);
-                let position = position.ok_or("there are too many distinct lines")?;
-                self.places
-                    .push(parse_place(key, shape, &mut self.builder)?);
-                lines.push(Line {
-                    key_start: keys.len(),
-                    key_length: key.len() as u32,
-                    next: NO_LINE,
-                    shape,
-                    counts: Counts::default(),
-                });
-                entry.insert(Slot {
-                    hash,
-                    position,
-                    key_start: keys.len(),
-                });
-                keys.extend_from_slice(key);
-                Ok(position)
+        if self.lines.len() == MOST_UNINDEXED {
+            self.start_index();
+        }
+        let hash = (!self.index.is_empty()).then(|| hash(key));
+        if let Some(position) = hash.and_then(|hash| self.look_up(key, shape, hash)) {
+            return Ok(position);
+        }
+        let position = u32::try_from(self.lines.len()).ok().filter(|&at| at != NO_LINE);
+        let position = position.ok_or("there are too many distinct lines")?;
+        entry::declare(key, shape, &mut self.builder)?;
+        self.lines.push(Line {
+            key_start: self.keys.len(),
+            key_length: key.len() as u32,
+            next: NO_LINE,
+            shape,
+            counts: Counts::default(),
+        });
+        self.keys.extend_from_slice(key);
+        if let Some(hash) = hash {
+            Slot { hash, position }.insert(&mut self.index);
+        }
+        Ok(position)
+    }
+
+    #[inline]
+    fn look_up(&self, key: &[u8], shape: Shape, hash: u32) -> Option<u32> {
+        let is_same = |slot: &Slot| {
+            slot.hash == hash && self.lines[slot.position as usize].is(key, shape, &self.keys)
+        };
+        Some(self.index.find(widen(hash), is_same)?.position)
+    }
+
+    /// Indexes the lines so far. Of those with equal keys one is found, and `finish` sums them all.
+    fn start_index(&mut self) {
+        if !self.index.is_empty() {
+            return;
+        }
+        self.index = HashTable::with_capacity(self.lines.len() * 5 / 4);
+        for (position, line) in (0..).zip(&self.lines) {
+            let key = line.key(&self.keys);
+            let hash = hash(key);
+            if self.look_up(key, line.shape, hash).is_none() {
+                Slot { hash, position }.insert(&mut self.index);
             }
         }
     }
@@ -250,13 +271,11 @@ impl Sum {
     pub fn finish(self) -> Profile {
         drop((self.keys, self.index));
         let mut builder = self.builder;
-        for (Line { counts, .. }, place) in self.lines.into_iter().zip(self.places) {
-            match place {
-                Place::Branch(from, to) => builder.branch(from, to, counts),
-                Place::Sample(at) => builder.sample(at, counts.taken),
-                Place::Access(at, data) => builder.access(at, data, counts.taken),
-            }
+        for shape in [Shape::Branch, Shape::Sample, Shape::Access] {
+            let lines = self.lines.iter().filter(|line| line.shape == shape);
+            builder.set_counts(shape, lines.map(|line| line.counts));
         }
+        drop(self.lines);
         let mut profile = builder.finish();
         profile.header = self.header;
         profile

@@ -1,5 +1,6 @@
 //! Writes fdata.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 use crate::digits;
@@ -18,7 +19,7 @@ impl Profile {
         if self.header.bolted == Some(true) {
             writeln!(out, "boltedcollection")?;
         }
-        let names: Vec<Vec<u8>> = self.names().map(|(_, name)| escape(name)).collect();
+        let names: Vec<_> = self.names().map(|(_, name)| escape(name)).collect();
         let mut line = Vec::new();
         let mut write = |no_symbol: u8, locations: &[Location], counts: &[u64]| {
             line.clear();
@@ -51,7 +52,11 @@ impl Profile {
     }
 }
 
-fn escape(name: &[u8]) -> Vec<u8> {
+fn escape(name: &[u8]) -> Cow<'_, [u8]> {
+    // With no early exit, the compiler tests many bytes at once.
+    if name.iter().fold(true, |is_plain, &byte| is_plain & (byte > b' ') & (byte != b'\\')) {
+        return name.into();
+    }
     let mut escaped = Vec::with_capacity(name.len());
     for &byte in name {
         match byte {
@@ -61,5 +66,5 @@ fn escape(name: &[u8]) -> Vec<u8> {
             _ => escaped.push(byte),
         }
     }
-    escaped
+    escaped.into()
 }
