@@ -69,7 +69,10 @@ mod tests {
     #[test]
     fn only_a_space_may_come_before_the_digits() {
         for byte in (0..=u8::MAX).filter(|&byte| byte != b' ' && !byte.is_ascii_digit()) {
-            assert_eq!(short_trailing_decimal(&[b"offset 1", &[byte][..], b"2"].concat()), None);
+            assert_eq!(
+                short_trailing_decimal(&[b"offset 1", &[byte][..], b"2"].concat()),
+                None
+            );
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use crate::{digits, lines};
 use crate::profile::{Builder, Counts, Kind, Location};
+use crate::{digits, lines};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Shape {
@@ -74,7 +74,11 @@ pub fn declare(mut key: &[u8], shape: Shape, builder: &mut Builder) -> Result<()
         })
     };
     let first = location()?;
-    let second = if shape == Shape::Sample { first } else { location()? };
+    let second = if shape == Shape::Sample {
+        first
+    } else {
+        location()?
+    };
     match shape {
         _ if !key.is_empty() => return Err(expectation(shape)),
         Shape::Branch => builder.branch(first, second, Counts::default()),

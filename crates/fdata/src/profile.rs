@@ -254,11 +254,20 @@ impl Builder {
 
     /// Gives the entries of one shape their counts, in the order in which they were added.
     pub(crate) fn set_counts(&mut self, shape: Shape, counts: impl Iterator<Item = Counts>) {
-        let Profile { branches, samples, accesses, .. } = &mut self.profile;
+        let Profile {
+            branches,
+            samples,
+            accesses,
+            ..
+        } = &mut self.profile;
         match shape {
             Shape::Branch => (branches.iter_mut().zip(counts)).for_each(|(b, sum)| b.counts = sum),
-            Shape::Sample => (samples.iter_mut().zip(counts)).for_each(|(s, sum)| s.count = sum.taken),
-            Shape::Access => (accesses.iter_mut().zip(counts)).for_each(|(a, sum)| a.count = sum.taken),
+            Shape::Sample => {
+                (samples.iter_mut().zip(counts)).for_each(|(s, sum)| s.count = sum.taken)
+            }
+            Shape::Access => {
+                (accesses.iter_mut().zip(counts)).for_each(|(a, sum)| a.count = sum.taken)
+            }
         }
     }
 

@@ -181,7 +181,10 @@ impl Sum {
             *position = slot.map_or(NO_LINE, |slot| slot.position);
         }
         // Brings every key into the cache before the first is compared.
-        for line in positions.iter().filter_map(|&at| self.lines.get(at as usize)) {
+        for line in positions
+            .iter()
+            .filter_map(|&at| self.lines.get(at as usize))
+        {
             let key = line.key(&self.keys);
             std::hint::black_box((key.first().copied(), key.last().copied()));
         }
@@ -228,7 +231,9 @@ impl Sum {
         if let Some(position) = hash.and_then(|hash| self.look_up(key, shape, hash)) {
             return Ok(position);
         }
-        let position = u32::try_from(self.lines.len()).ok().filter(|&at| at != NO_LINE);
+        let position = u32::try_from(self.lines.len())
+            .ok()
+            .filter(|&at| at != NO_LINE);
         let position = position.ok_or("there are too many distinct lines")?;
         entry::declare(key, shape, &mut self.builder)?;
         self.lines.push(Line {

@@ -54,7 +54,9 @@ impl Profile {
 
 fn escape(name: &[u8]) -> Cow<'_, [u8]> {
     // With no early exit, the compiler tests many bytes at once.
-    if name.iter().fold(true, |is_plain, &byte| is_plain & (byte > b' ') & (byte != b'\\')) {
+    if name.iter().fold(true, |is_plain, &byte| {
+        is_plain & (byte > b' ') & (byte != b'\\')
+    }) {
         return name.into();
     }
     let mut escaped = Vec::with_capacity(name.len());
