@@ -3,9 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
 
-use crate::Location;
+use crate::location::{Lines, Location, SourceFile};
 
 /// How serious a [`Diagnostic`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -150,24 +150,7 @@ impl Diagnostic {
                 continue;
             }
             shown.push(file.clone());
-            let labels = self.labels.iter().enumerate();
-            let annotations = labels
-                .filter(|(_, label)| Arc::ptr_eq(label.location.file(), file))
-                .map(|(index, label)| {
-                    let kind = if index == 0 {
-                        AnnotationKind::Primary
-                    } else {
-                        AnnotationKind::Context
-                    };
-                    kind.span(label.location.range())
-                        .label(Some(&label.text).filter(|text| !text.is_empty()))
-                });
-            let path = file.path().display().to_string();
-            group = group.element(
-                Snippet::source(file.text())
-                    .path(path)
-                    .annotations(annotations),
-            );
+            group = group.element(self.snippet(file));
         }
         group = group.elements(
             self.footers
@@ -180,6 +163,29 @@ impl Diagnostic {
             Renderer::plain()
         };
         renderer.render(&[group])
+    }
+
+    /// The labels that are in `file`, on their lines alone: the renderer reads all that it is given.
+    fn snippet(&self, file: &Arc<SourceFile>) -> Snippet<'_, Annotation<'_>> {
+        let labels = self.labels.iter().enumerate();
+        let labels = labels.filter(|(_, label)| Arc::ptr_eq(label.location.file(), file));
+        let ranges = labels.clone().map(|(_, label)| label.location.range());
+        let all = ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+        let Lines { first, start, text } = file.lines(all.unwrap_or_default());
+        let annotations = labels.map(|(index, label)| {
+            let kind = if index == 0 {
+                AnnotationKind::Primary
+            } else {
+                AnnotationKind::Context
+            };
+            let range = label.location.range();
+            kind.span(range.start - start..range.end - start)
+                .label(Some(&label.text).filter(|text| !text.is_empty()))
+        });
+        Snippet::source(text)
+            .line_start(first)
+            .path(file.path().display().to_string())
+            .annotations(annotations)
     }
 }
 

@@ -16,8 +16,24 @@ pub struct SourceFile {
     breaks: Vec<usize>,
 }
 
-fn count_breaks(text: &[u8]) -> usize {
-    memchr::memchr_iter(b'\n', text).count()
+/// The lines that end within `range`. A line ends with LF, CRLF or CR.
+fn count_breaks(text: &str, range: Range<usize>) -> usize {
+    let (part, rest) = (
+        &text.as_bytes()[range.clone()],
+        &text.as_bytes()[range.start..],
+    );
+    let returns = memchr::memchr_iter(b'\r', part).filter(|at| rest.get(at + 1) != Some(&b'\n'));
+    memchr::memchr_iter(b'\n', part).count() + returns.count()
+}
+
+/// Whole lines of a file.
+pub(crate) struct Lines {
+    /// The number of the first.
+    pub first: usize,
+    /// Their offset in the file.
+    pub start: usize,
+    /// With LF in place of each CR that ends a line alone.
+    pub text: String,
 }
 
 impl SourceFile {
@@ -25,8 +41,8 @@ impl SourceFile {
     pub fn new(path: impl Into<PathBuf>, text: impl Into<String>) -> Arc<Self> {
         let (path, text): (_, String) = (path.into(), text.into());
         let mut breaks = vec![0];
-        for block in text.as_bytes().chunks_exact(BLOCK) {
-            breaks.push(breaks[breaks.len() - 1] + count_breaks(block));
+        for block in 0..text.len() / BLOCK {
+            breaks.push(breaks[block] + count_breaks(&text, block * BLOCK..(block + 1) * BLOCK));
         }
         Arc::new(Self { path, text, breaks })
     }
@@ -39,6 +55,32 @@ impl SourceFile {
     /// The whole text, with any byte-order mark and carriage returns, so that offsets are the file's.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// The line that holds the byte `at`, from 1.
+    fn line(&self, at: usize) -> usize {
+        1 + self.breaks[at / BLOCK] + count_breaks(&self.text, at - at % BLOCK..at)
+    }
+
+    /// The offset after the last CR or LF before `at`.
+    fn line_start(&self, at: usize) -> usize {
+        memchr::memrchr2(b'\n', b'\r', &self.text.as_bytes()[..at]).map_or(0, |end| end + 1)
+    }
+
+    /// The lines that `range` touches. The end of the file belongs to the last line.
+    pub(crate) fn lines(&self, range: Range<usize>) -> Lines {
+        let before = self.text[..range.start].trim_end_matches(['\n', '\r']);
+        let start = self.line_start(before.len());
+        let after = &self.text.as_bytes()[range.end..];
+        let end = range.end + memchr::memchr2(b'\n', b'\r', after).map_or(after.len(), |at| at + 1);
+        let whole = &self.text[start..end];
+        let mut text = String::with_capacity(whole.len());
+        for (at, character) in whole.char_indices() {
+            let is_lone = character == '\r' && !whole[at..].starts_with("\r\n");
+            text.push(if is_lone { '\n' } else { character });
+        }
+        let first = self.line(start);
+        Lines { first, start, text }
     }
 }
 
@@ -90,21 +132,13 @@ impl Location {
 
     /// The line on which the range starts, from 1.
     pub fn line(&self) -> usize {
-        let block = self.range.start / BLOCK;
-        1 + self.file.breaks[block]
-            + count_breaks(&self.file.text.as_bytes()[block * BLOCK..self.range.start])
+        self.file.line(self.range.start)
     }
 
     /// The column at which the range starts, in bytes from 1.
     pub fn column(&self) -> usize {
-        let before = &self.file.text[..self.range.start];
-        before
-            .rsplit('\n')
-            .next()
-            .unwrap_or(before)
-            .trim_start_matches('\u{FEFF}')
-            .len()
-            + 1
+        let before = &self.file.text[self.file.line_start(self.range.start)..self.range.start];
+        before.trim_start_matches('\u{FEFF}').len() + 1
     }
 }
 

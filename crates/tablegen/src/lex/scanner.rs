@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use memchr::{memchr2, memchr3, memmem};
+use memchr::{memchr2, memmem};
 
 use super::Lexed;
 use super::sources::Source;
@@ -246,7 +246,7 @@ impl Scanner {
         self.at += 1;
         loop {
             let piece = self.at;
-            self.at += memchr3(b'"', b'\\', b'\n', self.rest()).unwrap_or(self.rest().len());
+            self.take_while(|byte| !matches!(byte, b'"' | b'\\' | b'\n' | b'\r'));
             let piece = piece..self.at;
             let escaped = match *self.rest() {
                 [b'"', ..] => {
@@ -287,7 +287,11 @@ impl Scanner {
         self.at += len + 4;
         let text = &self.text()[start + 2..self.at - 2];
         if text.contains('\r') {
-            self.literal(strings, start, &text.replace("\r\n", "\n"))
+            self.literal(
+                strings,
+                start,
+                &text.replace("\r\n", "\n").replace('\r', "\n"),
+            )
         } else {
             self.literal(strings, start, text)
         }

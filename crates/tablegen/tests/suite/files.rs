@@ -2,13 +2,42 @@ use std::fs;
 
 use exegete_tablegen::{Options, load, load_text};
 
-use crate::{SAMPLE, dump, names};
+use crate::{SAMPLE, dump, names, try_load};
+
+/// The text with a byte-order mark and CRLF, and with CR alone.
+fn as_saved(text: &str) -> [String; 2] {
+    [
+        format!("\u{FEFF}{}", text.replace('\n', "\r\n")),
+        text.replace('\n', "\r"),
+    ]
+}
 
 #[test]
-fn byte_order_mark_and_crlf_change_nothing() {
+fn byte_order_mark_and_line_ends_change_no_record() {
     let source = format!("{SAMPLE}def Lines {{ code text = [{{a\nb}}]; }}");
-    let saved = format!("\u{FEFF}{}", source.replace('\n', "\r\n"));
-    assert_eq!(dump(&crate::load(&saved)), dump(&crate::load(&source)));
+    for saved in as_saved(&source) {
+        assert_eq!(dump(&crate::load(&saved)), dump(&crate::load(&source)));
+    }
+}
+
+#[test]
+fn line_ends_change_no_error() {
+    // Three bytes a line put a CRLF across every power of two.
+    let start = format!("def a;\n{}", " \n".repeat(2000));
+    for (mistake, place) in [
+        ("  def a;\ndef z;\n", "test.td:2002:7"),
+        ("def b { string s = \"x\n\"; }", "test.td:2002:20"),
+        ("def b {\n\n", "test.td:2004:1"),
+    ] {
+        let source = format!("{start}{mistake}");
+        let clean = try_load(&source).unwrap_err();
+        assert_eq!(clean.location().unwrap().to_string(), place);
+        for saved in as_saved(&source) {
+            let error = try_load(&saved).unwrap_err();
+            assert_eq!(error.location().unwrap().to_string(), place);
+            assert_eq!(error.to_string().replace('\u{FEFF}', ""), clean.to_string());
+        }
+    }
 }
 
 #[test]
