@@ -12,7 +12,7 @@ mod reading;
 mod recovery;
 mod statements;
 
-use exegete_tablegen::{Diagnostic, Options, Records, load_text};
+use exegete_tablegen::{Diagnostic, Options, Record, Records, load_text};
 
 /// A small instruction set that uses every kind of statement.
 const SAMPLE: &str = include_str!("sample.td");
@@ -37,7 +37,11 @@ fn field(records: &Records, path: &str) -> String {
 }
 
 fn names(records: &Records) -> Vec<&str> {
-    records.defs().into_iter().map(|def| def.name()).collect()
+    names_of(&records.defs())
+}
+
+fn names_of<'a>(defs: &[Record<'a>]) -> Vec<&'a str> {
+    defs.iter().map(|def| def.name()).collect()
 }
 
 fn dump(records: &Records) -> String {

@@ -1,6 +1,6 @@
 use exegete_tablegen::{Bit, Record, Records, Value};
 
-use crate::{SAMPLE, load};
+use crate::{SAMPLE, load, names_of};
 
 #[test]
 fn records_can_be_shared_between_threads() {
@@ -17,20 +17,14 @@ fn derived_defs_sort_numbers_by_value_and_ids_follow_creation() {
     let records =
         load("class R; class S : R; def r10 : R; def r9 : S; def r9a : R; def q : S; def other;");
     let mut defs = records.derived_from("R");
-    assert_eq!(
-        defs.iter().map(|def| def.name()).collect::<Vec<_>>(),
-        ["q", "r9", "r9a", "r10"]
-    );
+    assert_eq!(names_of(&defs), ["q", "r9", "r9a", "r10"]);
     defs.sort_by_key(|def| def.id());
-    assert_eq!(
-        defs.iter().map(|def| def.name()).collect::<Vec<_>>(),
-        ["r10", "r9", "r9a", "q"]
-    );
+    assert_eq!(names_of(&defs), ["r10", "r9", "r9a", "q"]);
     assert!(defs[1].is_a("R") && !defs[0].is_a("S") && records.derived_from("Absent").is_empty());
 }
 
 #[test]
-fn values_are_read_as_rust_values() {
+fn bits_are_known_or_name_their_field() {
     let records = load(SAMPLE);
     let inst = records.require("ADDWri").unwrap();
     let word = inst.bits("Word").unwrap();
@@ -53,35 +47,25 @@ fn values_are_read_as_rust_values() {
         (word.to_u64(), inst.get::<Option<u8>>("rd").unwrap()),
         (None, None)
     );
-    assert_eq!(
-        records
-            .require("SP")
-            .unwrap()
-            .get::<u8>("Encoding")
-            .unwrap(),
-        15
-    );
-    let operands = inst.dag("Operands").unwrap();
-    assert_eq!(
-        operands.operator(),
-        Value::Def(records.require("ins").unwrap())
-    );
-    assert_eq!(
-        operands
-            .args()
-            .map(|arg| arg.name.unwrap())
-            .collect::<Vec<_>>(),
-        ["rd", "imm"]
-    );
-    assert_eq!(
-        records
-            .global("Registers")
-            .unwrap()
-            .to::<Vec<Record>>()
-            .unwrap()
-            .len(),
-        4
-    );
+    let sp = records.require("SP").unwrap();
+    assert_eq!(sp.get::<u8>("Encoding").unwrap(), 15);
+}
+
+#[test]
+fn dag_gives_its_operator_and_the_names_of_its_arguments() {
+    let records = load(SAMPLE);
+    let operands = records.require("ADDWri").unwrap().dag("Operands").unwrap();
+    let ins = records.require("ins").unwrap();
+    assert_eq!(operands.operator(), Value::Def(ins));
+    let names: Vec<_> = operands.args().map(|arg| arg.name).collect();
+    assert_eq!(names, [Some("rd"), Some("imm")]);
+}
+
+#[test]
+fn defset_is_a_global_list_of_its_defs() {
+    let records = load(SAMPLE);
+    let registers: Vec<Record> = records.global("Registers").unwrap().to().unwrap();
+    assert_eq!(names_of(&registers), ["R0", "R1", "R2", "SP"]);
 }
 
 #[test]
@@ -146,15 +130,11 @@ fn def_of_a_call_is_placed_where_that_call_was_first_written() {
 
 #[test]
 fn lines_are_counted_through_a_long_file() {
-    let records = load(
-        &(1..=3000)
-            .map(|line| format!("def line{line};\n"))
-            .collect::<String>(),
-    );
-    assert!(
-        records
-            .defs()
-            .iter()
-            .all(|def| def.name() == format!("line{}", def.location().line()))
-    );
+    let lines = 1..=3000;
+    let source: String = lines.clone().map(|n| format!("def line{n};\n")).collect();
+    let records = load(&source);
+    for line in lines {
+        let def = records.require(&format!("line{line}")).unwrap();
+        assert_eq!(def.location().line(), line);
+    }
 }

@@ -2,7 +2,6 @@
 #define SAMPLE
 /* A toy /* nested */ machine. */
 deftype Nibble = bits<4>;
-def outs;
 def ins;
 def set;
 

@@ -1,15 +1,10 @@
-use crate::{SAMPLE, field, load, names};
+use crate::{SAMPLE, field, load, names, names_of};
 
 #[test]
 fn sample_expands_to_its_instructions() {
     let records = load(SAMPLE);
-    let instructions: Vec<_> = records
-        .derived_from("Inst")
-        .iter()
-        .map(|def| def.name())
-        .collect();
     assert_eq!(
-        instructions,
+        names_of(&records.derived_from("Inst")),
         ["ADDWri", "ADDWrr", "ADDri", "ADDrr", "SUBrr"]
     );
     for (path, expected) in [
@@ -105,7 +100,7 @@ fn each_anonymous_def_of_a_loop_gets_its_own_name() {
         load("class C { string own = NAME; } def anonymous_1; foreach i = {0-1, 5} in def : C;");
     let defs = records.derived_from("C");
     assert_eq!(
-        defs.iter().map(|def| def.name()).collect::<Vec<_>>(),
+        names_of(&defs),
         ["anonymous_0", "anonymous_2", "anonymous_3"]
     );
     assert!(
