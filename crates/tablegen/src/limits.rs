@@ -28,12 +28,19 @@ pub const LETS: usize = 2_000;
 pub const SUPERCLASSES: usize = 2_000;
 /// Steps of evaluation that one statement may cause. A loop or a multiclass counts as one.
 pub const STEPS: usize = 20_000_000;
+/// Steps of evaluation in all, and [`STEPS_PER_TOKEN`] more for each token of source. A short file
+/// that asks for endless work thus ends soon, and a long one has the room that it needs.
+pub const TOTAL_STEPS: usize = 100_000_000;
+/// What each token adds to [`TOTAL_STEPS`].
+pub const STEPS_PER_TOKEN: usize = 500;
 /// States of a regular expression: about one a character, with each `{m,n}` written out.
 pub const REGEX_STATES: usize = 1 << 16;
 /// Nesting of groups in a regular expression.
 pub const REGEX_NESTING: usize = 100;
 /// Errors that one load reports.
 pub const ERRORS: usize = 20;
+/// Messages of `dump` that come with the error for a limit.
+pub const DUMPS_BEFORE_LIMIT: usize = 1_000;
 /// Bytes of records and values in all.
 pub const MEMORY_BYTES: usize = 512 << 20;
 

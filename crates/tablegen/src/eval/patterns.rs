@@ -39,8 +39,9 @@ impl Evaluator {
         let prefix = regex.prefix();
         let mut candidates: Vec<_> = store
             .defs_of(|parents| store.is_a(parents.ty, wanted))
-            .filter(|&def| store.def_name(def).as_bytes().starts_with(&prefix))
+            .filter(|&def| prefix.is_empty() || store.def_name(def).as_bytes().starts_with(&prefix))
             .collect();
+        store.charge(4 * candidates.len())?;
         candidates.sort_by(|&a, &b| compare_names(store.def_name(a), store.def_name(b)));
         let base = store.stack.len();
         for def in candidates {

@@ -1,7 +1,5 @@
 //! Folds operators on strings.
 
-use std::fmt::Write;
-
 use super::Evaluator;
 use super::fold::{Folded, known};
 use crate::limits;
@@ -18,7 +16,11 @@ impl Evaluator {
             (Op::Interleave, &[list, separator]) => return self.interleave(list, separator),
             (Op::ToLower, &[text]) => known!(store.text(text)).to_ascii_lowercase(),
             (Op::ToUpper, &[text]) => known!(store.text(text)).to_ascii_uppercase(),
-            (Op::Repr, &[value]) if !value.is_open() => store.repr(value, limits::STRING_BYTES),
+            (Op::Repr, &[value]) if !value.is_open() => {
+                let text = store.repr(value, limits::STRING_BYTES);
+                store.charge(text.len() / 2)?;
+                text
+            }
             (Op::Subst, &[old, new, value]) => {
                 let is_variable = |operand: &Val| {
                     store
@@ -44,6 +46,7 @@ impl Evaluator {
                 store.reserve_string(
                     (text.len() - count * old_text.len() + count * new_text.len()).max(text.len()),
                 )?;
+                store.charge(count / 2)?;
                 if count == 0 {
                     return Ok(Some(Val::string(value.to_sym())));
                 }
@@ -111,7 +114,7 @@ impl Evaluator {
             known!(store.node_if(list, Op::List)),
             known!(separator.as_sym()),
         );
-        store.charge(list.len)?;
+        store.charge(3 * list.len)?;
         let (mut text, mut code) = (String::new(), false);
         for (index, &element) in store.nodes.operands(list).iter().enumerate() {
             if index > 0 {
@@ -120,7 +123,7 @@ impl Evaluator {
             }
             match store.text(element) {
                 Some(part) => text.push_str(part),
-                None => _ = write!(text, "{}", known!(store.number(element))),
+                None => text.push_str(itoa::Buffer::new().format(known!(store.number(element)))),
             }
             if text.len() > limits::STRING_BYTES {
                 break;

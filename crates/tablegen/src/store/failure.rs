@@ -13,6 +13,8 @@ pub type Res<T> = Result<T, Stop>;
 const MAX_LABELS: usize = 8;
 /// The steps between two looks at the limits.
 const INSTALMENT: isize = 1 << 16;
+/// What each distinct string or value adds to the total of steps: interning it misses the cache.
+const STEPS_TO_INTERN: usize = 40;
 
 #[derive(Default)]
 pub struct Budget {
@@ -20,6 +22,9 @@ pub struct Budget {
     credit: isize,
     /// Steps of this statement, counting `credit` as spent.
     steps: usize,
+    /// Steps of the statements before it.
+    earlier_steps: usize,
+    tokens: usize,
     /// Bytes held outside the store's tables.
     retained: usize,
 }
@@ -117,11 +122,18 @@ impl Store {
     #[cold]
     fn exceed(&mut self, limit: usize, what: &str) -> Stop {
         let stop = self.fail(limits::exceeded(limit, what));
+        self.recovery.is_past_limit = true;
         self.fatal(stop)
     }
 
     pub fn start_statement(&mut self) {
-        self.budget.steps = 0;
+        self.budget.earlier_steps += std::mem::take(&mut self.budget.steps);
+    }
+
+    /// Accounts for tokens that were read.
+    pub fn count_tokens(&mut self, count: usize) -> Res<()> {
+        self.budget.tokens += count;
+        self.charge(count / 8)
     }
 
     /// Accounts for work. A step takes some nanoseconds, and allocates a few words at most.
@@ -159,10 +171,23 @@ impl Store {
             limits::STEPS,
             "steps of evaluation in one statement",
         )?;
+        self.within_total_steps()?;
         self.within(
             self.bytes() + self.budget.retained,
             limits::MEMORY_BYTES,
             "bytes of records and values",
         )
+    }
+
+    fn within_total_steps(&mut self) -> Res<()> {
+        use limits::{STEPS_PER_TOKEN, TOTAL_STEPS};
+        let interned = self.strings.count() + self.nodes.count();
+        let steps = self.budget.earlier_steps + self.budget.steps + STEPS_TO_INTERN * interned;
+        let limit = TOTAL_STEPS + STEPS_PER_TOKEN * self.budget.tokens;
+        self.within(steps, limit, "steps of evaluation in all")
+            .map_err(|stop| {
+                let rule = format!("{TOTAL_STEPS}, and {STEPS_PER_TOKEN} for each token of source");
+                self.advise(stop, format!("the limit is {rule}"))
+            })
     }
 }

@@ -83,6 +83,10 @@ impl Nodes {
         }
     }
 
+    pub fn count(&self) -> usize {
+        self.table.count()
+    }
+
     pub fn bytes(&self) -> usize {
         size_of_val(&self.words[..]) + self.table.bytes()
     }

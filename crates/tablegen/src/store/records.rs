@@ -6,7 +6,7 @@ use std::num::NonZeroU32;
 use super::{Layout, Op, OriginId, PlaceId, Res, Span, Store, Sym, Ty, Val};
 use crate::limits;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ClassId(pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -83,6 +83,8 @@ pub struct Class {
     pub template: TemplateId,
     /// Its superclasses, each after its own, and then itself.
     pub ancestry: Vec<ClassId>,
+    /// The same, sorted for a search.
+    pub sorted_ancestry: Vec<ClassId>,
     /// Its fields, with those of its superclasses already in terms of its own arguments.
     pub body: Draft,
     /// How many of its instantiations are under way.

@@ -6,7 +6,7 @@
 use rustc_hash::FxHashSet;
 
 use super::{Res, Stop, Store, Sym};
-use crate::{Diagnostic, limits};
+use crate::{Diagnostic, Severity, limits};
 
 #[derive(Default)]
 pub struct Recovery {
@@ -14,6 +14,8 @@ pub struct Recovery {
     errors: Vec<usize>,
     /// Whether the error under way ends the load.
     pub(super) is_fatal: bool,
+    /// Whether it is for a limit.
+    pub(super) is_past_limit: bool,
     /// Whether a statement has failed.
     has_losses: bool,
     /// Names that failed statements would have defined, or that an error has called unknown.
@@ -118,11 +120,29 @@ impl Store {
     /// The store, or the first error with all the other messages.
     pub fn finish(mut self) -> Result<Self, Diagnostic> {
         self.keep_error(|_| false);
-        let Some(&first) = self.recovery.errors.first() else {
+        if self.recovery.is_past_limit {
+            self.drop_late_dumps();
+        }
+        let is_error = |message: &Diagnostic| message.severity() == Severity::Error;
+        let Some(first) = self.warnings.iter().position(is_error) else {
             return Ok(self);
         };
         let later = self.warnings.split_off(first + 1);
         let error = self.warnings.remove(first);
         Err(error.among(self.warnings, later))
+    }
+
+    /// Work that never ends can dump a million messages, which would take longer to print than it did.
+    fn drop_late_dumps(&mut self) {
+        let (before, mut dumps) = (self.warnings.len(), 0);
+        self.warnings.retain(|message| {
+            let is_dump = message.severity() == Severity::Note;
+            dumps += usize::from(is_dump);
+            !is_dump || dumps <= limits::DUMPS_BEFORE_LIMIT
+        });
+        if let dropped @ 1.. = before - self.warnings.len() {
+            let note = format!("{dropped} more messages of `dump` are left out");
+            self.warnings.push(Diagnostic::new(Severity::Note, note));
+        }
     }
 }

@@ -112,6 +112,10 @@ impl Strings {
         Sym(id)
     }
 
+    pub fn count(&self) -> usize {
+        self.table.count()
+    }
+
     pub fn bytes(&self) -> usize {
         self.text.len() + size_of_val(&self.meanings[..]) + self.table.bytes()
     }

@@ -135,6 +135,10 @@ impl Table {
         }
     }
 
+    pub fn count(&self) -> usize {
+        self.len + self.pending
+    }
+
     pub fn bytes(&self) -> usize {
         size_of_val(&self.slots[..]) + size_of_val(&self.filter[..])
     }

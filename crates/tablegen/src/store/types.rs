@@ -136,7 +136,7 @@ impl Store {
     pub fn derives(&self, classes: &[ClassId], ancestor: ClassId) -> bool {
         classes
             .iter()
-            .any(|&class| self[class].ancestry.contains(&ancestor))
+            .any(|&class| self[class].sorted_ancestry.binary_search(&ancestor).is_ok())
     }
 
     /// Strips the `list<>`s that both types have, and counts them.

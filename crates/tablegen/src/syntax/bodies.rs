@@ -121,6 +121,7 @@ impl Parser<'_> {
             ty: Ty::RECORD,
             template,
             ancestry: vec![id],
+            sorted_ancestry: vec![id],
             body,
             active: 0,
         });
@@ -229,7 +230,9 @@ impl Parser<'_> {
                 .superclasses(store[heir].body.head.parents)
                 .chain([heir])
                 .collect();
-            store.retain(size_of_val(&store[class].ancestry[..]))?;
+            store.retain(2 * size_of_val(&store[class].ancestry[..]))?;
+            store[heir].sorted_ancestry.clone_from(&ancestry);
+            store[heir].sorted_ancestry.sort_unstable();
             store[heir].ancestry = ancestry;
         }
         Ok(())

@@ -62,6 +62,6 @@ impl Tokens {
             }
         }
         (self.current, self.error) = (batch.tokens.into_iter(), batch.error);
-        store.charge(self.current.len() / 8)
+        store.count_tokens(self.current.len())
     }
 }

@@ -1,4 +1,4 @@
-use exegete_tablegen::limits::{BITS, NESTING};
+use exegete_tablegen::limits::{BITS, DUMPS_BEFORE_LIMIT, NESTING, STEPS_PER_TOKEN, TOTAL_STEPS};
 
 use crate::{dump, field, load, try_load};
 
@@ -131,4 +131,38 @@ fn endless_work_is_refused() {
         })
         .collect();
     assert_refused(&format!("multiclass M0 {{ def a; }} {doublings}"), "steps");
+}
+
+#[test]
+fn work_of_many_statements_is_limited_by_the_length_of_the_source() {
+    let extra = 10_000_000;
+    let work: String = (0..(TOTAL_STEPS + extra) / 1_000_000)
+        .map(|number| format!("defvar v{number} = !listsplat(0, 1000000);\n"))
+        .collect();
+    assert_refused(&work, "steps of evaluation in all");
+    let tokens = "0, ".repeat(extra / STEPS_PER_TOKEN);
+    let records = load(&format!("defvar long = [{tokens}]; {work}"));
+    assert!(records.global("v109").is_some());
+}
+
+#[test]
+fn distinct_values_count_as_work() {
+    // Their steps alone are a quarter of the limit, and their bytes a third of that on memory.
+    let wide_numbers: String = (5000..5004)
+        .map(|million| format!("defvar v{million} = !range({million}000000, {million}999999);\n"))
+        .collect();
+    assert_refused(&wide_numbers, "steps of evaluation in all");
+}
+
+#[test]
+fn dumps_are_cut_short_only_before_a_limit() {
+    let dumps = format!("foreach i = 0...{} in dump \"a\";", DUMPS_BEFORE_LIMIT + 6);
+    let error = try_load(&format!("{dumps} def a : Absent;")).unwrap_err();
+    assert_eq!(error.earlier().len(), DUMPS_BEFORE_LIMIT + 7);
+    let error = try_load(&format!("{dumps} def a {{ bits<9999> b; }}")).unwrap_err();
+    assert_eq!(error.earlier().len(), DUMPS_BEFORE_LIMIT);
+    assert_eq!(
+        error.later()[0].message(),
+        "7 more messages of `dump` are left out"
+    );
 }
