@@ -28,6 +28,7 @@ pub(super) struct Tables {
 impl Tables {
     /// `actions` holds, for each encoding, the number by which the output knows how to read its operands.
     pub fn new(decoder: &Decoder, actions: &[u32]) -> Self {
+        let summary = Summary::new(decoder.set(), actions);
         let lay_out = |cell_bytes| {
             let mut largest = 0;
             let tables = decoder.tables().map(|(table, tree)| {
@@ -36,7 +37,7 @@ impl Tables {
                     cell_bytes,
                     largest: 0,
                 };
-                writer.table(decoder.set(), table, tree, actions);
+                writer.table(&summary, table, tree);
                 largest |= writer.largest;
                 writer.bytes
             });
@@ -50,6 +51,41 @@ impl Tables {
     }
 }
 
+/// What tables hold of each encoding. They list encodings by precedence, and in that order nearly
+/// every visit to a whole one would miss the cache.
+struct Summary {
+    records: Vec<Record>,
+    /// The action, the predicate and the mask.
+    shapes: IndexSet<(u32, u32, Word), FxBuildHasher>,
+}
+
+#[derive(Clone, Copy)]
+struct Record {
+    opcode: u32,
+    shape: u32,
+    value: Word,
+}
+
+impl Summary {
+    fn new(set: &InstructionSet, actions: &[u32]) -> Self {
+        let mut shapes = IndexSet::default();
+        let records = set
+            .encodings
+            .iter()
+            .zip(actions)
+            .map(|(encoding, &action)| {
+                let shape = (action, encoding.predicate_number(), encoding.mask);
+                Record {
+                    opcode: encoding.opcode,
+                    shape: shapes.insert_full(shape).0 as u32,
+                    value: encoding.value & encoding.mask,
+                }
+            });
+        let records = records.collect();
+        Self { records, shapes }
+    }
+}
+
 struct Writer {
     bytes: Vec<u8>,
     cell_bytes: usize,
@@ -58,7 +94,7 @@ struct Writer {
 }
 
 impl Writer {
-    fn table(&mut self, set: &InstructionSet, table: &Table, tree: &Tree, actions: &[u32]) {
+    fn table(&mut self, summary: &Summary, table: &Table, tree: &Tree) {
         let limbs = table.width.div_ceil(32);
         let cell_bytes = self.cell_bytes;
         let units = |cells: usize| (cells * cell_bytes).div_ceil(4) as u32;
@@ -96,10 +132,12 @@ impl Writer {
             record(0),
             table.width,
         ]);
-        let encodings = || tree.ranked.iter().map(|&id| set.encoding(id));
-        let value = encodings().next().map_or(Word::ZERO, |first| first.value);
-        let shared = encodings().fold(!Word::ZERO, |shared, e| {
-            shared & e.mask & !(e.value ^ value)
+        let records = tree.ranked.iter().map(|&id| summary.records[id as usize]);
+        let records: Vec<_> = records.collect();
+        let value = records.first().map_or(Word::ZERO, |first| first.value);
+        let shared = records.iter().fold(!Word::ZERO, |shared, record| {
+            let (_, _, mask) = summary.shapes[record.shape as usize];
+            shared & mask & !(record.value ^ value)
         });
         self.limbs(shared, 1);
         self.limbs(value & shared, 1);
@@ -128,14 +166,18 @@ impl Writer {
             }
         }
         let mut shapes = IndexSet::<_, FxBuildHasher>::default();
-        for &id in &tree.ranked {
-            let encoding = set.encoding(id);
-            let predicate = encoding.predicate_number();
-            let (shape, _) = shapes.insert_full((actions[id as usize], predicate, encoding.mask));
-            self.cells([encoding.opcode, record(tree.ranked.len() + shape)]);
-            self.limbs(encoding.value & encoding.mask, limbs);
+        for Record {
+            opcode,
+            shape,
+            value,
+        } in records
+        {
+            let (shape, _) = shapes.insert_full(shape);
+            self.cells([opcode, record(tree.ranked.len() + shape)]);
+            self.limbs(value, limbs);
         }
-        for (action, predicate, mask) in shapes {
+        for shape in shapes {
+            let (action, predicate, mask) = summary.shapes[shape as usize];
             self.cells([action, predicate]);
             self.limbs(mask, limbs);
         }
