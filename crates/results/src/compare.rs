@@ -1,7 +1,9 @@
 //! What differs between two sets of results.
 
-use std::collections::{HashMap, HashSet};
+use std::cmp::Reverse;
 
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 use serde::Serialize;
 
 use crate::{Figure, Results, Row};
@@ -55,47 +57,33 @@ impl Difference<'_> {
 impl Results {
     /// Compares the first row of each opcode.
     pub fn compare<'a>(&'a self, second: &'a Results, tolerance: Tolerance) -> Comparison<'a> {
-        let by_opcode = |results: &'a Results| -> HashMap<&str, &Row> {
-            results
-                .rows
-                .iter()
-                .rev()
-                .map(|row| (row.opcode.as_str(), row))
-                .collect()
-        };
-        let sides = [by_opcode(self), by_opcode(second)];
-        let mut seen = HashSet::new();
+        let mut pairs = IndexMap::with_capacity_and_hasher(self.rows.len(), FxBuildHasher);
+        for (side, results) in [self, second].into_iter().enumerate() {
+            for row in &results.rows {
+                pairs.entry(row.opcode.as_str()).or_insert([None; 2])[side].get_or_insert(row);
+            }
+        }
         let mut comparison = Comparison::default();
-        for opcode in self
-            .rows
-            .iter()
-            .chain(&second.rows)
-            .map(|row| row.opcode.as_str())
-            .filter(|&opcode| seen.insert(opcode))
-        {
-            let rows = sides.each_ref().map(|side| side.get(opcode).copied());
-            comparison.add_text(
-                opcode,
-                "status",
-                rows.map(|row| row.map_or("absent", |row| row.status.name()).to_owned()),
-            );
+        for (opcode, rows) in pairs {
+            let statuses = rows.map(|row| row.map_or("absent", |row| row.status.name()));
+            comparison.add_text(opcode, "status", statuses);
             if let [Some(first), Some(second)] = rows {
                 comparison.add_figures(first, second, tolerance);
             }
         }
-        let size =
-            |difference: &Difference| difference.ratio().map_or(-1.0, |ratio| ratio.ln().abs());
+        // Numbers that are not negative have the order of their bits.
+        let size = |ratio: f64| ratio.ln().abs().to_bits();
         comparison
             .differences
-            .sort_by(|a, b| size(b).total_cmp(&size(a)));
+            .sort_by_cached_key(|difference| Reverse(difference.ratio().map(size)));
         comparison
     }
 }
 
 impl<'a> Comparison<'a> {
-    fn add_text(&mut self, opcode: &'a str, metric: &str, [first, second]: [String; 2]) {
+    fn add_text(&mut self, opcode: &'a str, metric: &str, [first, second]: [&str; 2]) {
         if first != second {
-            let (first, second) = (Side::Text(first), Side::Text(second));
+            let (first, second) = (Side::Text(first.into()), Side::Text(second.into()));
             self.differences.push(Difference {
                 opcode,
                 metric: metric.to_owned(),
@@ -122,7 +110,9 @@ impl<'a> Comparison<'a> {
                 });
             }
         };
-        add(&|| "latency".to_owned(), first.latency(), second.latency());
+        let main = first.latency_path();
+        let latency = main.map(|path| &path.cycles);
+        add(&|| "latency".to_owned(), latency, second.latency());
         add(
             &|| "rthroughput".to_owned(),
             first.rthroughput.as_ref(),
@@ -133,11 +123,8 @@ impl<'a> Comparison<'a> {
             first.uops.as_ref(),
             second.uops.as_ref(),
         );
-        for path in first
-            .paths
-            .iter()
-            .filter(|&path| Some(path) != first.latency_path())
-        {
+        let is_main = |path| main.is_some_and(|main| std::ptr::eq(main, path));
+        for path in first.paths.iter().filter(|&path| !is_main(path)) {
             let twin = second
                 .paths
                 .iter()
@@ -149,7 +136,7 @@ impl<'a> Comparison<'a> {
             );
         }
         if let (Some(a), Some(b)) = (port_shape(first), port_shape(second)) {
-            self.add_text(opcode, "ports", [a, b]);
+            self.add_text(opcode, "ports", [&a, &b]);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use serde::de::{self, Deserializer, Visitor};
 use serde::{Deserialize, Serialize};
 
 use crate::Figure;
@@ -90,12 +91,43 @@ impl Status {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(untagged)]
 pub enum Operand {
     Immediate(i64),
     /// LLVM's name, such as `RAX`. Empty for no register.
     Register(String),
+}
+
+/// The derived code would build an error for each register, when it tries it as a number.
+impl<'de> Deserialize<'de> for Operand {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(OperandVisitor)
+    }
+}
+
+struct OperandVisitor;
+
+impl Visitor<'_> for OperandVisitor {
+    type Value = Operand;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a register's name or a signed 64-bit integer")
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Operand, E> {
+        Ok(Operand::Immediate(value))
+    }
+
+    fn visit_u64<E: de::Error>(self, value: u64) -> Result<Operand, E> {
+        i64::try_from(value)
+            .map(Operand::Immediate)
+            .map_err(|_| E::invalid_value(de::Unexpected::Unsigned(value), &self))
+    }
+
+    fn visit_str<E>(self, name: &str) -> Result<Operand, E> {
+        Ok(Operand::Register(name.to_owned()))
+    }
 }
 
 /// The latency from one input to one output.

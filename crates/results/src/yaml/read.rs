@@ -221,8 +221,9 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// It copies, as the parser's strings have room for over 128 bytes, however short they are.
     fn text(&mut self) -> Result<String, ReadError> {
-        Ok(self.scalar()?.into_owned())
+        Ok(String::from(&*self.scalar()?))
     }
 
     fn number<T: std::str::FromStr>(&mut self) -> Result<T, ReadError> {
