@@ -107,7 +107,7 @@ impl Sum {
             } else {
                 // Only one batch, so that an order is noticed when it sets in.
                 let mut once = Some(());
-                lines.skim(|text| once.take().map(|()| self.add_known(text, latest, kind)));
+                lines.skim(|text| once.take().map(|()| self.add_batch(text, latest, kind)));
             }
         }
         let mut header = file.header;
@@ -154,17 +154,22 @@ impl Sum {
         Some(rest)
     }
 
-    /// Adds the first lines of `text`, up to one that is new. Returns their number and the text after them.
-    fn add_known<'a>(
+    /// Adds the first lines of `text`, up to one that is no valid entry. Returns their number and the text after them.
+    fn add_batch<'a>(
         &mut self,
         text: &'a [u8],
         latest: &mut u32,
         kind: Option<Kind>,
     ) -> (usize, &'a [u8]) {
-        let mut batch = [(&text[..0], Shape::Branch, Counts::default(), 0, 0); BATCH];
+        // Each step has its own loop, so that a wrong guess in one does not stall the others.
+        let (mut ends, mut whole) = ([0; BATCH], 0);
+        for (end, at) in ends.iter_mut().zip(memchr::memchr_iter(b'\n', text)) {
+            (*end, whole) = (at + 1, whole + 1);
+        }
+        let mut batch = [(&text[..0], Shape::Branch, Counts::default(), 0); BATCH];
         let (mut length, mut start) = (0, 0);
-        for (parsed, end) in batch.iter_mut().zip(memchr::memchr_iter(b'\n', text)) {
-            let line = text[std::mem::replace(&mut start, end + 1)..end].trim_ascii_end();
+        for (parsed, &end) in batch.iter_mut().zip(&ends[..whole]) {
+            let line = text[std::mem::replace(&mut start, end)..end - 1].trim_ascii_end();
             let is_settled = |&shape: &Shape| kind.is_some() || shape == Shape::Access;
             let Some(shape) = Shape::of(line, kind).filter(is_settled) else {
                 break;
@@ -172,11 +177,14 @@ impl Sum {
             let Ok((key, counts)) = entry::split(line, shape) else {
                 break;
             };
-            *parsed = (key, shape, counts, hash(key), start);
-            length += 1;
+            (*parsed, length) = ((key, shape, counts, 0), length + 1);
         }
+        let batch = &mut batch[..length];
+        batch
+            .iter_mut()
+            .for_each(|parsed| parsed.3 = hash(parsed.0));
         let mut positions = [NO_LINE; BATCH];
-        for (position, &(.., hash, _)) in positions.iter_mut().zip(&batch[..length]) {
+        for (position, &(.., hash)) in positions.iter_mut().zip(&*batch) {
             let slot = self.index.find(widen(hash), |slot| slot.hash == hash);
             *position = slot.map_or(NO_LINE, |slot| slot.position);
         }
@@ -188,16 +196,20 @@ impl Sum {
             let key = line.key(&self.keys);
             std::hint::black_box((key.first().copied(), key.last().copied()));
         }
-        let (mut count, mut rest) = (0, text);
-        for (&position, &(key, shape, counts, _, end)) in positions.iter().zip(&batch) {
-            let line = self.lines.get_mut(position as usize);
-            let Some(line) = line.filter(|line| line.is(key, shape, &self.keys)) else {
+        let mut count = 0;
+        for (&position, &(key, shape, counts, _)) in positions.iter().zip(&*batch) {
+            let line = self.lines.get(position as usize);
+            let known = line.is_some_and(|line| line.is(key, shape, &self.keys));
+            let Some(position) = known
+                .then_some(position)
+                .or_else(|| self.find(key, shape).ok())
+            else {
                 break;
             };
-            line.counts += counts;
-            (*latest, count, rest) = (position, count + 1, &text[end..]);
+            self.lines[position as usize].counts += counts;
+            (*latest, count) = (position, count + 1);
         }
-        (count, rest)
+        (count, &text[ends[..count].last().map_or(0, |&end| end)..])
     }
 
     fn add(&mut self, line: &[u8], file: &mut File) -> Result<(), String> {

@@ -291,3 +291,10 @@ fn mutated_files_are_refused_or_survive_a_round_trip() {
         }
     }
 }
+
+#[test]
+fn a_long_first_file_may_repeat_its_lines() {
+    let lines =
+        |count| String::from_iter((0..30_000).map(|at| format!("1 f {at:x} 1 g 0 0 {count}\n")));
+    assert!(merge(&[&lines(1).repeat(3), &lines(2)]).unwrap() == lines(5));
+}
