@@ -1,5 +1,7 @@
 //! The HTML page of `profile report`: a map of all the code, and of each hot function.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use anyhow::Result;
 use askama::Template;
 use exegete_profile::{Attached, Density, FunctionId};
@@ -47,43 +49,47 @@ struct Part {
     shade: u8,
 }
 
-/// A function's weight, as `(address, size, weight)`.
-fn pieces(attached: &Attached, id: FunctionId) -> Vec<(u64, u64, f64)> {
+/// Code whose weight is taken to be even: an instruction, a block or a whole function.
+struct Piece {
+    address: u64,
+    size: u32,
+    weight: u64,
+}
+
+fn pieces(attached: &Attached, id: FunctionId) -> Vec<Piece> {
     let (function, counts) = (attached.binary.function(id), &attached.functions[&id]);
+    let piece = |address, size, weight| Piece {
+        address,
+        size,
+        weight,
+    };
     if !counts.samples.is_empty() {
-        return counts
-            .samples
-            .iter()
-            .map(|&(offset, count)| (function.address + u64::from(offset), 1, count as f64))
-            .collect();
+        let sample = |&(offset, count)| piece(function.address + u64::from(offset), 1, count);
+        return counts.samples.iter().map(sample).collect();
     }
     match &attached.blocks(id)[..] {
-        [] => vec![(
+        [] => vec![piece(
             function.address,
-            function.size.max(1).into(),
-            attached.weight(id) as f64,
+            function.size.max(1),
+            attached.weight(id),
         )],
-        blocks => blocks
-            .iter()
-            .filter(|b| b.weight > 0)
-            .map(|b| (b.address, b.size.into(), b.weight as f64))
+        blocks => (blocks.iter().filter(|block| block.weight > 0))
+            .map(|block| piece(block.address, block.size, block.weight))
             .collect(),
     }
 }
 
 /// Shares each piece's weight among the cells of `cell_bytes` that it touches, counted from `base`.
-fn spread(
-    pieces: &[(u64, u64, f64)],
-    base: u64,
-    cell_bytes: u64,
-) -> std::collections::BTreeMap<u64, f64> {
-    let mut cells = std::collections::BTreeMap::new();
-    for &(address, size, weight) in pieces {
-        let (start, end) = (address - base, address - base + size);
+fn spread(pieces: &[Piece], base: u64, cell_bytes: u64) -> BTreeMap<u64, f64> {
+    let mut cells = BTreeMap::new();
+    for piece in pieces {
+        let start = piece.address - base;
+        let end = start + u64::from(piece.size);
         for cell in start / cell_bytes..end.div_ceil(cell_bytes) {
             let overlap =
                 end.min((cell + 1).saturating_mul(cell_bytes)) - start.max(cell * cell_bytes);
-            *cells.entry(cell).or_default() += weight * overlap as f64 / size as f64;
+            *cells.entry(cell).or_default() +=
+                piece.weight as f64 * overlap as f64 / f64::from(piece.size);
         }
     }
     cells
@@ -94,7 +100,7 @@ fn shade(weight: f64, hottest: f64) -> u8 {
     SHADES - ((hottest / weight).log(4.0) as u8).min(SHADES - 1)
 }
 
-fn strip(pieces: &[(u64, u64, f64)], row: &Row) -> Vec<Part> {
+fn strip(pieces: &[Piece], row: &Row) -> Vec<Part> {
     let size = u64::from(row.size.max(1));
     let part_bytes = size.div_ceil(STRIP_PARTS).max(4);
     let parts = spread(pieces, row.address, part_bytes);
@@ -110,20 +116,20 @@ fn strip(pieces: &[(u64, u64, f64)], row: &Row) -> Vec<Part> {
         .collect()
 }
 
-fn map(report: &Report, pieces: &[Vec<(u64, u64, f64)>]) -> (u64, Vec<MapRow>) {
+fn map(report: &Report, pieces: &[Vec<Piece>]) -> (u64, Vec<MapRow>) {
     let rows_at = |cell_bytes: u64| {
         let rows = pieces
             .iter()
             .flatten()
-            .map(|piece| piece.0 / (cell_bytes * COLUMNS));
-        rows.collect::<std::collections::BTreeSet<_>>().len() as u64
+            .map(|piece| piece.address / (cell_bytes * COLUMNS));
+        rows.collect::<BTreeSet<_>>().len() as u64
     };
     let cell_bytes = (4..32)
         .map(|shift| 1 << shift)
         .find(|&bytes| rows_at(bytes) <= MOST_ROWS)
         .unwrap_or(1 << 32);
     // For each cell: its weight, and the weight and rank of its heaviest function.
-    let mut cells = std::collections::BTreeMap::<u64, (f64, f64, usize)>::new();
+    let mut cells = BTreeMap::<u64, (f64, f64, usize)>::new();
     for (rank, pieces) in pieces.iter().enumerate() {
         for (cell, weight) in spread(pieces, 0, cell_bytes) {
             let (sum, most, owner) = cells.entry(cell).or_default();
