@@ -2,8 +2,10 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::Arc;
+use std::thread;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result};
+use rustix::process::{Resource, getrlimit};
 use signal_hook::consts::SIGXFSZ;
 
 use crate::failure;
@@ -16,22 +18,30 @@ pub fn prepare() -> Result<()> {
     Ok(())
 }
 
-/// Started on first use, rayon's pool would panic if a thread cannot start.
-pub fn start_thread_pool() -> Result<()> {
-    rayon::ThreadPoolBuilder::new()
-        .build_global()
-        .map_err(|cause| {
-            anyhow!(
-                "cannot start a thread for each core: {cause}\n  \
-                 help: allow more processes or memory, or fewer cores with taskset"
-            )
-        })
+/// Runs `work` on a stack of the usual size, which the limits on nesting count on.
+pub fn on_full_stack(work: impl FnOnce() -> Result<()> + Send) -> Result<()> {
+    const USUAL: u64 = 8 << 20;
+    if getrlimit(Resource::Stack)
+        .current
+        .is_none_or(|bytes| bytes >= USUAL)
+    {
+        return work();
+    }
+    thread::scope(|scope| {
+        let builder = thread::Builder::new().stack_size(USUAL as usize);
+        let thread = builder
+            .spawn_scoped(scope, work)
+            .context("cannot start a thread")?;
+        thread
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }
 
 /// glibc reserves 64 MB of addresses for each thread's heap, which `ulimit -v` counts as used.
 fn share_one_heap_under_a_cap() {
     #[cfg(target_env = "gnu")]
-    if let Some(_cap) = rustix::process::getrlimit(rustix::process::Resource::As).current {
+    if let Some(_cap) = getrlimit(Resource::As).current {
         // SAFETY: it only sets a number, and no other thread is allocating.
         unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
     }

@@ -8,6 +8,7 @@ mod limits;
 mod llvm_flags;
 mod mapped;
 mod output;
+mod parallel;
 mod patterns;
 mod rows;
 mod signals;

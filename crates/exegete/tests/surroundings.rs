@@ -126,8 +126,15 @@ fn running_out_of_memory_is_an_error() {
 
 #[test]
 fn threads_that_cannot_start_are_an_error() {
-    let script = format!("ulimit -v 200000; RUST_MIN_STACK=500000000 exegete {ONE_ROW}");
-    Folder::new().fails(&script, "error: cannot start a thread");
+    for command in [
+        MANY_ROWS,
+        "disasm --hex 90",
+        "diff a b",
+        "profile report /dev/null a",
+    ] {
+        let script = format!("ulimit -v 200000; RUST_MIN_STACK=500000000 exegete {command}");
+        Folder::new().fails(&script, "error: cannot start a thread");
+    }
 }
 
 #[test]

@@ -55,7 +55,7 @@ impl Input {
                 (Box::new(file), is_regular.then_some(path))
             }
         };
-        let mut start = Vec::new();
+        let mut start = Vec::with_capacity(Format::PREFIX);
         bytes
             .by_ref()
             .take(Format::PREFIX as u64)

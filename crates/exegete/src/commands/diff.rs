@@ -8,6 +8,7 @@ use exegete_results::{Difference, Side, Tolerance};
 
 use crate::failure::tell;
 use crate::output::{Format, OutputOptions, ensure_apart};
+use crate::parallel;
 use crate::stopwatch::Stopwatch;
 use crate::table::{self, Cell};
 use crate::{input, rows};
@@ -34,6 +35,7 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
 
 pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
     ensure_apart(&options.output.output, [&options.first, &options.second])?;
+    parallel::start();
     let (first, second) = rayon::join(
         || rows::read(&options.first),
         || rows::read(&options.second),

@@ -39,8 +39,9 @@ struct Cli {
     command: Command,
 }
 
-// Each command's help is the doc comment of its options.
+// Each command's help is the doc comment of its options. Only the one that runs is built.
 #[derive(Subcommand)]
+#[command(defer = true)]
 #[allow(
     clippy::large_enum_variant,
     reason = "there is one value, on the stack of main"
@@ -71,13 +72,12 @@ pub fn run(arguments: Vec<OsString>) -> Result<()> {
     {
         return Ok(exegete_sandbox::serve()?);
     }
-    let cli = parse(arguments)?;
     signals::reset_inherited();
     limits::prepare()?;
-    // A build runs tblgen many times, and it has no use for the pool.
-    if !matches!(cli.command, Command::Tblgen(_) | Command::LlvmTblgen(_)) {
-        limits::start_thread_pool()?;
-    }
+    limits::on_full_stack(|| dispatch(parse(arguments)?))
+}
+
+fn dispatch(cli: Cli) -> Result<()> {
     let stopwatch = &mut Stopwatch::new(cli.time);
     match cli.command {
         Command::Measure(options) => measure::run(options, stopwatch),
@@ -104,17 +104,22 @@ fn parse(mut arguments: Vec<OsString>) -> Result<Cli, clap::Error> {
     {
         arguments.splice(..1, ["exegete".into(), tool.into()]);
     }
-    let definition = Cli::command();
+    let mut definition = Cli::command();
     let name = arguments
         .iter()
         .skip(1)
         .find(|argument| *argument != "--time");
-    let llvm_style = name
-        .and_then(|name| name.to_str())
-        .filter(|name| *name == "tblgen" || LLVM_TOOLS.contains(name))
-        .and_then(|name| definition.find_subcommand(name));
-    if let Some(command) = llvm_style {
-        arguments = llvm_flags::normalize(command, arguments);
+    match name.and_then(|name| definition.find_subcommand(name)) {
+        Some(command)
+            if command.get_name() == "tblgen" || LLVM_TOOLS.contains(&command.get_name()) =>
+        {
+            let mut command = command.clone();
+            command.build();
+            arguments = llvm_flags::normalize(&command, arguments);
+        }
+        Some(_) => {}
+        // The help lists every command's summary.
+        None => definition.build(),
     }
     Cli::from_arg_matches(&definition.try_get_matches_from(arguments)?)
 }
@@ -139,7 +144,9 @@ mod tests {
 
     #[test]
     fn every_command_has_a_summary_and_examples_that_parse() {
-        let mut commands = vec![Cli::command()];
+        let mut definition = Cli::command().disable_help_subcommand(true);
+        definition.build();
+        let mut commands = vec![definition];
         while let Some(command) = commands.pop() {
             let help = command.get_after_help().map(ToString::to_string);
             let lines = help.iter().flat_map(|help| help.lines());
@@ -156,6 +163,16 @@ mod tests {
                 }
             }
             commands.extend(command.get_subcommands().cloned());
+        }
+    }
+
+    #[test]
+    fn the_help_has_the_summary_of_each_command() {
+        for words in ["exegete", "exegete --time -h", "exegete help"] {
+            let help = parse(words.split(' ').map(OsString::from).collect())
+                .err()
+                .unwrap();
+            assert!(help.to_string().contains("Print the man page"), "{help}");
         }
     }
 

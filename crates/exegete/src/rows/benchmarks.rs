@@ -7,9 +7,9 @@ use exegete_isa::{Arch, Inst, Isa, Reg, Syntax};
 use exegete_measure::named_operands;
 use exegete_results::yaml::{self, Benchmark, Instruction, Mode, remark};
 use exegete_results::{FORMAT, Host, Method, Operand, Results, Row, Status};
-use rayon::prelude::*;
 
 use crate::failure::warn;
+use crate::parallel;
 
 const MOST_WARNINGS: usize = 20;
 
@@ -77,7 +77,7 @@ pub(super) fn results(benchmarks: &[Benchmark]) -> Result<Results> {
     let mut rows: Vec<Row> = Vec::new();
     let mut places: HashMap<_, Vec<usize>> = HashMap::new();
     let mut taken: HashMap<_, usize> = HashMap::new();
-    let alone: Vec<Row> = benchmarks.par_iter().map(|one| row(one, isa)).collect();
+    let alone: Vec<Row> = parallel::map(benchmarks, |one| row(one, isa));
     for (benchmark, row) in benchmarks.iter().zip(alone) {
         ensure!(
             benchmark.cpu_name == first.cpu_name,

@@ -8,9 +8,9 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use exegete_results::{Figure, PathKind, Results, Row, Status};
 
-use crate::input;
 use crate::output::Format;
 use crate::table::{self, Cell};
+use crate::{input, parallel};
 
 const COLUMNS: [&str; 10] = [
     "opcode",
@@ -29,6 +29,7 @@ const PATH_COLUMNS: [&str; 7] = ["opcode", "from", "to", "latency", "spread", "w
 /// Reads exegete's JSON or llvm-exegesis's YAML.
 pub fn read(path: &Path) -> Result<Results> {
     let (text, name) = (input::text(path)?, input::name(path));
+    parallel::start();
     if text.trim_start().starts_with('{') {
         return Results::from_json(&text).context(name);
     }

@@ -17,6 +17,7 @@ use crate::commands::model::descriptions::Descriptions;
 use crate::failure::{Usage, tell, warn};
 use crate::input;
 use crate::output::{Output, ensure_apart};
+use crate::parallel;
 use crate::stopwatch::Stopwatch;
 use crate::target::TargetOptions;
 
@@ -99,6 +100,7 @@ pub fn run(
         return Err(Usage("--mode=analysis needs --analysis-clusters-output-file or --analysis-inconsistencies-output-file".to_owned()).into());
     }
     let name = input::name(benchmarks_file);
+    parallel::start();
     let benchmarks = yaml::read(&input::text(benchmarks_file)?).context(name.clone())?;
     stopwatch.lap("read");
     let target = target(flags, &benchmarks, &name, triple, cpu)?;

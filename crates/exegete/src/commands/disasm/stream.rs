@@ -9,6 +9,7 @@ use exegete_isa::Inst;
 
 use super::listing::Listing;
 use super::program::Stretch;
+use crate::parallel;
 
 /// The bytes of code in a batch. Its text then stays within a core's cache.
 const BATCH_BYTES: usize = 32 << 10;
@@ -40,7 +41,8 @@ pub fn write(listing: &Listing<'_>, out: &mut impl Write) -> io::Result<()> {
         let first_batches = batches.by_ref().take(2 * cores);
         let mut workers: VecDeque<_> = first_batches
             .map(|batch| spawn_worker(scope, listing, batch))
-            .collect::<io::Result<_>>()?;
+            .collect::<io::Result<_>>()
+            .map_err(|cause| io::Error::other(parallel::no_threads(cause)))?;
         while let Some((jobs, texts)) = workers.pop_front() {
             let next = batches.next();
             let text = texts.recv().map_err(io::Error::other)?;

@@ -17,6 +17,7 @@ use crate::commands::measure::Phase;
 use crate::commands::measure::sweep::jobs_for;
 use crate::commands::model::descriptions::Descriptions;
 use crate::failure::{Usage, tell};
+use crate::parallel;
 use crate::suggest;
 use crate::target::TargetOptions;
 
@@ -49,11 +50,12 @@ pub fn benchmarks(job: &mut Job) -> Result<Vec<Benchmark>> {
             })
         })
         .collect();
-    let mut records: Vec<Record> = entries.par_iter().map(|entry| entry.record(job)).collect();
+    let mut records: Vec<Record> = parallel::map(&entries, |entry| entry.record(job));
     let shapes: Vec<_> = job.protocol.shapes().collect();
     match job.options.benchmark_phase {
         Phase::Measure => measure(job, &mut entries, &mut records)?,
         Phase::AssembleMeasuredCode => {
+            parallel::start();
             (entries.par_iter().zip(&mut records)).for_each(|(entry, record)| {
                 if let Some(error) = shapes.iter().find_map(|&shape| entry.trial(shape).err()) {
                     record.fail(error.to_string());
@@ -114,7 +116,7 @@ fn subjects(job: &Job) -> Result<Vec<Subject>> {
         .then(load)
         .transpose()?
         .map(|found| found.schedule);
-    let subject = |opcode: Opcode<'static>| -> Result<Result<Subject, String>> {
+    let subject = |&opcode: &Opcode<'static>| -> Result<Result<Subject, String>> {
         if let Some(schedule) = schedule {
             let mut classes = schedule
                 .cpus()
@@ -141,9 +143,8 @@ fn subjects(job: &Job) -> Result<Vec<Subject>> {
             })
             .map_err(|reason| format!("{opcode}: unsupported opcode: {reason}")))
     };
-    let all: Vec<_> = chosen(job)?
-        .into_par_iter()
-        .map(subject)
+    let all: Vec<_> = parallel::map(&chosen(job)?, subject)
+        .into_iter()
         .collect::<Result<_>>()?;
     let refusals: Vec<&str> = all
         .iter()

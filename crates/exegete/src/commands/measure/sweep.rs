@@ -13,10 +13,10 @@ use exegete_measure::host::{self, Cores};
 use exegete_measure::{Planner, Request, Session};
 use exegete_results::{FORMAT, Host, Method, Results, Row};
 use exegete_sandbox::{Executor, Sandbox};
-use rayon::prelude::*;
 
 use super::progress::Progress;
 use crate::failure::{Usage, warn};
+use crate::parallel;
 use crate::target::TargetOptions;
 
 /// The hidden command that runs a worker.
@@ -192,7 +192,7 @@ impl Setup {
     ) -> Results {
         let row = |&opcode| exegete_measure::unmeasured(&self.planner, opcode, request, assembles);
         Results {
-            rows: opcodes.par_iter().map(row).collect(),
+            rows: parallel::map(opcodes, row),
             ..self.empty_results(request)
         }
     }

@@ -8,13 +8,13 @@ use exegete_cost::{Instance, Scheduler};
 use exegete_isa::{Inst, Isa, Opcode, Syntax};
 use exegete_measure::{Planner, Request};
 use exegete_results::{FORMAT, Host, Method, Results, Row};
-use rayon::prelude::*;
 
 use self::descriptions::Descriptions;
 use super::decoder::hex;
 use super::measure::source::SourceOptions;
 use crate::failure::warn;
 use crate::output::{OutputOptions, ensure_apart};
+use crate::parallel;
 use crate::stopwatch::Stopwatch;
 use crate::target::TargetOptions;
 use crate::{patterns, rows};
@@ -135,7 +135,7 @@ impl Lister<'_> {
                 ..row
             }
         };
-        opcodes.par_iter().map(row).collect()
+        parallel::map(opcodes, row)
     }
 
     fn of_code(&self, code: &[u8]) -> Result<Vec<Row>> {
@@ -158,7 +158,7 @@ impl Lister<'_> {
                 ..self.row(self.isa.opcode(inst.opcode()), &instance)
             }
         };
-        Ok(decoded.par_iter().map(row).collect())
+        Ok(parallel::map(&decoded, row))
     }
 
     fn row(&self, opcode: Opcode, instance: &Instance) -> Row {

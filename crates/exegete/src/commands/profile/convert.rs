@@ -8,6 +8,7 @@ use super::samples::{Sources, percent};
 use crate::failure::{tell, warn};
 use crate::input;
 use crate::output::{Output, ensure_apart};
+use crate::parallel;
 use crate::stopwatch::Stopwatch;
 
 /// Turn perf recordings into a profile for llvm-bolt
@@ -69,6 +70,7 @@ impl Job {
         unsafe {
             libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 16)
         };
+        parallel::start();
         // On a thread of the pool, the many short parallel steps start with no handover.
         rayon::scope(|_| self.convert(stopwatch))
     }

@@ -9,7 +9,12 @@ use rayon::prelude::*;
 use super::{convert, samples};
 use crate::failure::warn;
 use crate::output::{Output, ensure_apart};
+use crate::parallel;
 use crate::stopwatch::Stopwatch;
+
+/// Each thread parses every distinct line once, which takes as long as summing a few files.
+const FEWEST_IN_A_SHARE: usize = 3;
+const MOST_BYTES_ALONE: u64 = 16 << 20;
 
 /// Sum fdata profiles, or YAML profiles, of one build
 #[derive(clap::Args)]
@@ -144,16 +149,34 @@ fn add_yaml(sum: NamedYaml, next: NamedYaml) -> Result<NamedYaml> {
     )))
 }
 
+/// Whether one thread is done as soon as several would be, with less memory.
+fn is_small(files: &[PathBuf]) -> bool {
+    let size = |file: &PathBuf| file.metadata().map_or(0, |file| file.len());
+    let mut room = MOST_BYTES_ALONE;
+    let fits = |file| {
+        room.checked_sub(size(file))
+            .map(|left| room = left)
+            .is_some()
+    };
+    files.len() <= FEWEST_IN_A_SHARE || files.iter().all(fits)
+}
+
 pub fn merge(files: &[PathBuf]) -> Result<Merged> {
     let inputs = samples::inputs(files)?;
-    // Each share parses every distinct line once, which takes as long as summing a few files.
-    let share = inputs.len().div_ceil(rayon::current_num_threads()).max(3);
-    let shares = inputs.into_par_iter().chunks(share).map(|inputs| {
+    let sum = |inputs: Vec<Input>| -> Result<_> {
         let mut share = inputs.into_iter().try_fold(Share::default(), Share::add)?;
         Ok((std::mem::take(&mut share.fdata).finish(), share))
-    });
+    };
+    let shares = if is_small(files) {
+        vec![sum(inputs)]
+    } else {
+        parallel::start();
+        let share = inputs.len().div_ceil(rayon::current_num_threads());
+        let shares = inputs.into_par_iter().chunks(share.max(FEWEST_IN_A_SHARE));
+        shares.map(sum).collect()
+    };
     let (mut parts, mut headers, mut yaml) = (Vec::new(), Vec::new(), None);
-    for result in shares.collect::<Vec<Result<_>>>() {
+    for result in shares {
         let (part, share) = result?;
         share
             .empty

@@ -7,6 +7,7 @@ use exegete_profile::{Binary, Fit, Input, Loaded};
 
 use crate::failure::{Usage, warn};
 use crate::input;
+use crate::parallel;
 
 #[derive(clap::Args)]
 pub struct Sources {
@@ -43,6 +44,7 @@ impl Sources {
     /// `file` is the content of the binary.
     pub fn parse<'a>(&self, file: &'a input::Bytes) -> Result<Binary<'a>> {
         ensure_one_stdin(self.paths())?;
+        parallel::start();
         let binary = Binary::parse(file)
             .with_context(|| format!("cannot use {} as the binary", input::name(&self.binary)))?;
         let input::Bytes::Mapped(map) = file else {
