@@ -6,7 +6,7 @@
 
 use super::{Map, Prefix, Space};
 use crate::container::{U16, U64};
-use crate::{byte_enum, rows};
+use crate::{Head, byte_enum, rows};
 
 /// The section of row numbers, by [`Context::index`].
 pub const CONTEXTS: &str = "x86.contexts";
@@ -227,5 +227,19 @@ rows! {
         pub unused_vvvv: u8,
         /// 1 if the opcode itself says that addresses have 32 bits.
         pub is_address32: u8,
+    }
+}
+
+impl Recipe {
+    /// The head of an instruction that `choice` names, but for its size.
+    #[inline(always)]
+    pub fn head(&self, choice: Choice) -> Head {
+        Head {
+            opcode: choice.opcode,
+            registers: self.registers,
+            prefixes: self.prefixes,
+            count: self.count,
+            size: 0,
+        }
     }
 }

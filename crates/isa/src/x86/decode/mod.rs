@@ -10,7 +10,7 @@ mod prefixes;
 use exegete_model::container::{Container, U16};
 use exegete_model::x86::decoding::{self, Cell, Choice, Recipe, RegisterSlots};
 use exegete_model::x86::modrm::MODRMS;
-use exegete_model::{Head, NEAR_SLOTS, Pack, PackError};
+use exegete_model::{NEAR_SLOTS, Pack, PackError};
 
 use super::Engine;
 use crate::{DecodeError, Inst};
@@ -143,13 +143,7 @@ fn put_rest(inst: &mut Inst, (choice, recipe): (Choice, &Recipe), opcode_byte: u
         (immediate & recipe.immediate_mask.get() ^ sign).wrapping_sub(sign) as i64,
     );
     inst.put(recipe.condition, (opcode_byte & 15).into());
-    inst.head = Head {
-        opcode: choice.opcode,
-        registers: recipe.registers,
-        prefixes: recipe.prefixes,
-        count: recipe.count,
-        size: 0,
-    };
+    inst.head = recipe.head(choice);
 }
 
 /// Stores the five operands of an address.

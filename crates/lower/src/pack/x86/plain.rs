@@ -6,7 +6,7 @@ use exegete_model::x86::decoding::{Cell, Choice, Recipe, RegisterSlots, SPARE_SL
 use exegete_model::x86::modrm::{self, LAYOUTS, MODRMS};
 use exegete_model::x86::plain::{self, Address, Entry, First, NOT_PLAIN, Opcodes, Summary, Tables};
 use exegete_model::x86::{Bank, Prefix};
-use exegete_model::{Head, NEAR_SLOTS, PackError};
+use exegete_model::{NEAR_SLOTS, PackError};
 
 use super::banks::Banks;
 
@@ -281,13 +281,7 @@ fn entry(
         }
     };
     (is_plain && fits).then(|| Entry {
-        head: Head {
-            opcode: choice.opcode,
-            registers: recipe.registers,
-            prefixes: recipe.prefixes,
-            count: recipe.count,
-            size: 0,
-        },
+        head: recipe.head(choice),
         immediate_mask: if recipe.immediate_sign == 0 {
             recipe.immediate_mask
         } else {
