@@ -28,14 +28,13 @@ pub(crate) fn measure(
         }
     }
     let helpers = HelperCosts::measure(bench, planned.iter().map(|(_, plan)| plan))?;
-    let mut readings = bench.read(&trials)?.into_iter().zip(&trials);
+    let mut readings = bench.read(&trials)?.into_iter();
 
     let mut crowded = Vec::new();
     for (index, plan) in &planned {
         let (row, state) = &mut rows[*index];
-        let own = readings.by_ref().take(plan.experiments.len());
-        let readings = bench.reread_congested(plan, own.collect())?;
-        let timed = (plan.experiments.iter().zip(readings))
+        let own: Vec<Reading> = readings.by_ref().take(plan.experiments.len()).collect();
+        let timed = (plan.experiments.iter().zip(own))
             .map(|(experiment, reading)| {
                 Ok(Timed {
                     experiment,
@@ -44,8 +43,7 @@ pub(crate) fn measure(
             })
             .collect::<Result<Vec<Timed>, Fault>>();
         match timed {
-            Ok(mut timed) => {
-                reduce::settle_at_throughput(row, &mut timed);
+            Ok(timed) => {
                 *state = timed
                     .iter()
                     .map(|timed| timed.estimate.state)
@@ -84,30 +82,6 @@ impl Bench<'_> {
         Ok(self
             .lab
             .read(&trials.iter().collect::<Vec<_>>(), self.executor)?)
-    }
-
-    /// The readings of a plan, with another look at each chain that congestion may have slowed: one
-    /// a little slower than a throughput that is itself slow, as that of microcode is.
-    fn reread_congested(
-        &mut self,
-        plan: &Plan,
-        readings: Vec<(Reading, &Trial)>,
-    ) -> Result<Vec<Reading>, Error> {
-        let streams = (plan.experiments.iter().zip(&readings))
-            .filter(|(experiment, _)| experiment.goal == Goal::Throughput)
-            .filter_map(|(_, (reading, _))| Some(reading.ok()?.cycles));
-        let floor = streams
-            .reduce(f64::min)
-            .filter(|floor| (1.5..6.0).contains(floor));
-        let is_suspect =
-            |cycles: f64| floor.is_some_and(|floor| (1.45 * floor..floor + 3.0).contains(&cycles));
-        let reread = |(reading, trial): (Reading, &Trial)| match reading {
-            Ok(estimate) if trial.is_chain && is_suspect(estimate.cycles) => {
-                Ok(self.lab.read_warily(trial, self.executor)?)
-            }
-            _ => Ok(reading),
-        };
-        readings.into_iter().map(reread).collect()
     }
 }
 

@@ -105,44 +105,6 @@ pub fn named_operands(inst: &Inst, isa: &Isa) -> Vec<results::Operand> {
     inst.operands().map(named).collect()
 }
 
-/// Settles each chain of two speeds whose faster one is the form's throughput. No chain beats that, so
-/// whatever slows the other runs has left these alone.
-pub(crate) fn settle_at_throughput(row: &mut Row, timed: &mut [Timed]) {
-    let streams = timed
-        .iter()
-        .filter(|timed| timed.experiment.goal == Goal::Throughput);
-    let fastest = streams
-        .map(|timed| timed.estimate)
-        .min_by(|a, b| a.cycles.total_cmp(&b.cycles));
-    let Some(floor) = fastest.filter(|floor| floor.state == State::Settled) else {
-        return;
-    };
-    for Timed {
-        experiment,
-        estimate,
-    } in timed
-    {
-        if let Goal::Latency { from, to, .. } = experiment.goal
-            && estimate.state == State::Unstable
-            && experiment.subtract.is_empty()
-            && !differ(floor.cycles, estimate.cycles)
-        {
-            let slower = estimate.cycles + estimate.spread;
-            annotate(
-                row,
-                &format!("latency from {from} to {to} is {slower:.2} in some runs"),
-            );
-            // A fast long run beside a slow short one makes the difference too small.
-            let cycles = estimate.cycles.max(floor.cycles);
-            *estimate = Estimate {
-                cycles,
-                spread: (slower - cycles).max(0.0),
-                state: State::Settled,
-            };
-        }
-    }
-}
-
 pub(crate) fn fill(row: &mut Row, timed: &[Timed], isa: &Isa, syntax: Syntax) {
     let varies = timed
         .iter()
@@ -303,40 +265,4 @@ pub(crate) fn annotate(row: &mut Row, note: &str) {
         row.note += "; ";
     }
     row.note += note;
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::plan::Snippet;
-
-    #[test]
-    fn a_chain_of_two_speeds_settles_only_where_the_faster_is_the_throughput() {
-        let (from, to, kind) = ("src", "dst", PathKind::Register);
-        let experiments = [Goal::Throughput, Goal::Latency { from, to, kind }]
-            .map(|goal| Experiment::new(goal, Snippet::default()));
-        let chain = |throughput, state| {
-            let figures = [(throughput, 0.0, state), (2.6, 3.4, State::Unstable)];
-            let mut timed: Vec<Timed> = (experiments.iter().zip(figures))
-                .map(|(experiment, (cycles, spread, state))| {
-                    let estimate = Estimate {
-                        cycles,
-                        spread,
-                        state,
-                    };
-                    Timed {
-                        experiment,
-                        estimate,
-                    }
-                })
-                .collect();
-            let mut row = Row::default();
-            settle_at_throughput(&mut row, &mut timed);
-            (timed[1].estimate.state, timed[1].estimate.cycles, row.note)
-        };
-        let note = "latency from src to dst is 6.00 in some runs".to_owned();
-        assert_eq!(chain(3.0, State::Settled), (State::Settled, 3.0, note));
-        assert_eq!(chain(2.0, State::Settled).0, State::Unstable);
-        assert_eq!(chain(3.0, State::Open).0, State::Unstable);
-    }
 }

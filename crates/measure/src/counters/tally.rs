@@ -227,7 +227,7 @@ impl Bench<'_> {
             };
             let counts = self.executor.count(&census)?.remove(0);
             let per_iteration = |series: &Series| {
-                (series.ticks.len() > 2).then(|| ticks_per_iteration(series, 1).unwrap_or(0.0))
+                (series.ticks.len() > 2).then(|| ticks_per_iteration(series).unwrap_or(0.0))
             };
             let tally = counts.map(|counts| counts.events.iter().map(per_iteration).collect());
             if tally != Ok(None) || events.len() <= 1 {

@@ -84,26 +84,8 @@ impl Lab {
         trials: &[&Trial],
         executor: &mut dyn Executor,
     ) -> Result<Vec<Reading>, Error> {
-        self.read_as(trials, false, executor)
-    }
-
-    /// The same for a chain that may be congested in nearly every run, which takes more visits.
-    pub fn read_warily(
-        &self,
-        chain: &Trial,
-        executor: &mut dyn Executor,
-    ) -> Result<Reading, Error> {
-        Ok(self.read_as(&[chain], true, executor)?.remove(0))
-    }
-
-    fn read_as(
-        &self,
-        trials: &[&Trial],
-        is_wary: bool,
-        executor: &mut dyn Executor,
-    ) -> Result<Vec<Reading>, Error> {
         let keys: Vec<u64> = trials.iter().map(|trial| key(trial)).collect();
-        let mut readings = self.judge(trials, &keys, is_wary);
+        let mut readings = self.judge(trials, &keys);
         for &rounds in self.rounds {
             let mut seen = FxHashSet::default();
             let is_open = |index: &usize| {
@@ -129,7 +111,7 @@ impl Lab {
                 }
             }
             drop(notes);
-            readings = self.judge(trials, &keys, is_wary);
+            readings = self.judge(trials, &keys);
         }
         Ok(readings)
     }
@@ -224,8 +206,7 @@ impl Lab {
         let is_counted = executor.counts_cycles();
         let visits: Vec<_> = (trials.zip(outcomes))
             .map(|(trial, outcome)| {
-                outcome
-                    .map(|timing| Visit::new(&timing, trial.copies, &self.yardsticks, is_counted))
+                outcome.map(|timing| Visit::new(&timing, trial, &self.yardsticks, is_counted))
             })
             .collect();
         let mut notes = self.notes();
@@ -236,14 +217,14 @@ impl Lab {
         Ok(visits)
     }
 
-    fn judge(&self, trials: &[&Trial], keys: &[u64], is_wary: bool) -> Vec<Reading> {
+    fn judge(&self, trials: &[&Trial], keys: &[u64]) -> Vec<Reading> {
         let notes = self.notes();
         let quiet = notes.canary.quiet();
         let judge = |(trial, key): (&&Trial, &u64)| {
             let visits = notes.trials.get(key).map_or(Ok(&[][..]), |visits| {
                 visits.as_deref().map_err(|fault| *fault)
             })?;
-            let estimate = Estimate::new(visits, quiet, trial.is_chain, is_wary);
+            let estimate = Estimate::new(visits, quiet, trial.is_chain);
             let state = if self.is_hurried() {
                 State::Open
             } else {

@@ -5,7 +5,7 @@ use exegete_isa::{Inst, Reg};
 use exegete_sandbox::layout::{CODE_ALIGNMENT, HARNESS};
 use exegete_sandbox::{Fill, Program};
 
-use super::{R15, RCX, RDI, RSP, X86, values};
+use super::{R15, RAX, RCX, RDI, RSP, X86, values};
 use crate::Error;
 use crate::plan::{Definition, File, Snippet, Step, Value, View};
 
@@ -14,6 +14,8 @@ const COUNT: u64 = HARNESS.start + 8;
 const CONSTANTS: u64 = HARNESS.start + 64;
 const NOT_ZERO: i64 = 5;
 const NOP: u8 = 0x90;
+/// A chain starts this many dependent loads late: some hundred cycles, in which any scheduler fills.
+const DELAYING_LOADS: usize = 24;
 
 /// Where the loop counts its iterations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +48,7 @@ impl X86 {
         let mut code = Vec::with_capacity(2048);
         self.append(&self.entry(counter).ok_or_else(missing)?, &mut code)?;
         self.append(
-            &self.set_up(snippet, &mut constants).ok_or_else(missing)?,
+            &(self.set_up(snippet, snippet.is_chain, &mut constants)).ok_or_else(missing)?,
             &mut code,
         )?;
         // The loop's place in its cache lines is the same in every run.
@@ -82,7 +84,9 @@ impl X86 {
 
     /// The set-up of `snippet`, `body` and a return: code to read, not to run.
     pub(super) fn excerpt(&self, snippet: &Snippet, body: &[u8]) -> Result<Vec<u8>, Error> {
-        let parts = self.set_up(snippet, &mut Vec::new()).zip(self.op("RET64"));
+        let parts = self
+            .set_up(snippet, false, &mut Vec::new())
+            .zip(self.op("RET64"));
         let (set_up, ret) = parts.ok_or(Error::Architecture(self.isa.arch()))?;
         let mut code = Vec::new();
         self.append(&set_up, &mut code)?;
@@ -142,7 +146,16 @@ impl X86 {
     }
 
     /// Only the prologue may change the flags.
-    fn set_up(&self, snippet: &Snippet, constants: &mut Vec<[u8; 64]>) -> Option<Vec<Inst>> {
+    ///
+    /// `is_late`: the registers that are loaded arrive late, so that the loop starts with a full
+    /// scheduler. A chain fills it by itself unless it barely keeps up with dispatch, and would then
+    /// run at either of two speeds.
+    fn set_up(
+        &self,
+        snippet: &Snippet,
+        is_late: bool,
+        constants: &mut Vec<[u8; 64]>,
+    ) -> Option<Vec<Inst>> {
         let mut code = Vec::new();
         if snippet
             .definitions
@@ -159,17 +172,32 @@ impl X86 {
             .definitions
             .iter()
             .any(|Definition { register, .. }| register.bytes > 16 || register.number > 15);
-        for definition in &snippet.definitions {
-            code.push(self.define(definition, needs_vex, constants)?);
+        let is_loaded =
+            |definition: &Definition| matches!(definition.register.file, File::Vector | File::Mmx);
+        let mut definitions = snippet.definitions.clone();
+        let mut base = Reg::NONE;
+        if is_late && definitions.iter().any(is_loaded) {
+            base = self.gpr(RAX, 8);
+            let zero = constant(constants, Value::Bits(0));
+            let load = |address| Some(self.op("MOV64rm")?.with(base).with_all(address));
+            code.push(load(zero)?);
+            code.extend([load(Address { base, ..zero })?; DELAYING_LOADS]);
+            // The base gets its own value after its last use.
+            definitions.sort_by_key(|definition| !is_loaded(definition));
+        }
+        for definition in &definitions {
+            code.push(self.define(definition, needs_vex, base, constants)?);
         }
         code.extend_from_slice(&snippet.prologue);
         Some(code)
     }
 
+    /// `base` holds zero, if it is a register.
     fn define(
         &self,
         definition: &Definition,
         needs_vex: bool,
+        base: Reg,
         constants: &mut Vec<[u8; 64]>,
     ) -> Option<Inst> {
         let Definition {
@@ -190,7 +218,10 @@ impl X86 {
         let load = self
             .op_on(name, &[register])
             .or_else(|| self.op_on("VMOVUPSZrm", &[register.with_bytes(64)]))?;
-        Some(load.with_all(constant(constants, value)))
+        Some(load.with_all(Address {
+            base,
+            ..constant(constants, value)
+        }))
     }
 
     /// What counts an iteration, and the branch back, whose first operand is still to be set.

@@ -298,3 +298,27 @@ fn refusals_give_their_reason() {
         Err((Status::Skipped, "not valid in 64-bit mode".to_owned()))
     );
 }
+
+#[test]
+fn only_a_chain_waits_for_its_vectors_and_it_keeps_its_address() {
+    let (planner, isa) = (planner("znver5"), Isa::x86_64());
+    for Experiment { snippet, .. } in plan("znver5", "PHADDWrm").experiments {
+        let code = planner.trial(&snippet).unwrap().program.code;
+        let (mut rest, mut lines) = (&code[..], Vec::new());
+        while let Ok(inst) = isa.decode(rest) {
+            rest = &rest[inst.size()..];
+            lines.push(isa.text(&inst, Syntax::Att));
+        }
+        let last = |start: &str| lines.iter().rposition(|line| line.starts_with(start));
+        let load = last("movups").unwrap();
+        assert_eq!(
+            lines[load].contains("(%rax)"),
+            snippet.is_chain,
+            "{lines:?}"
+        );
+        assert!(
+            !snippet.is_chain || last("movabsq") > Some(load),
+            "{lines:?}"
+        );
+    }
+}

@@ -1,5 +1,8 @@
 //! Runs each job at two lengths, in rounds that alternate with the yardsticks.
 
+use std::hint::black_box;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 use super::memory::{Loaded, Memory};
 use super::perf::{Counter, Meters};
 use super::space::{self, Entered};
@@ -129,6 +132,7 @@ impl<'a> Subject<'a> {
             self.loaded.fill_memory();
             self.space.iter().for_each(Entered::fill);
             let pages = space::page_count();
+            stir();
             mark(0);
             let start = self.clock.map(Counter::read);
             let ticks = signals::guarded(code, iterations);
@@ -145,6 +149,17 @@ impl<'a> Subject<'a> {
     }
 }
 
+/// Runs a few floating-point and integer operations, never the same number for long.
+///
+/// A core deals µops to its schedulers in turn, and some code is far slower from one place in that
+/// turn. Rounds that are all alike could start every run there.
+fn stir() {
+    static RUNS: AtomicU32 = AtomicU32::new(0);
+    let run = RUNS.fetch_add(1, Relaxed);
+    let scrambled = run.wrapping_mul(run).wrapping_mul(0x9e37_79b9);
+    (0..scrambled >> 29).for_each(|_| _ = black_box(black_box(1.0f64) * 3.0));
+}
+
 fn outside_the_code(cause: Cause) -> Fault {
     Fault {
         cause,
@@ -159,7 +174,7 @@ pub fn clock_step() -> u64 {
     let mut elapsed: Vec<u64> = (0..600)
         .map(|delay| {
             let start = arch::clock();
-            (0..delay / 2).for_each(|count| _ = std::hint::black_box(count));
+            (0..delay / 2).for_each(|count| _ = black_box(count));
             arch::clock().wrapping_sub(start)
         })
         .collect();
