@@ -115,13 +115,13 @@ fn code_that_cannot_be_timed_is_named_with_its_cause_and_line() {
 }
 
 #[test]
-fn a_missing_temporary_folder_is_not_taken_for_a_missing_assembler() {
+fn an_assembler_runs_with_no_temporary_folder() {
     let mut command = Command::new(env!("CARGO_BIN_EXE_exegete"));
     command
-        .args(["measure", "--asm=nop"])
+        .args(["measure", "--asm=nop", "--assembler=false"])
         .env("TMPDIR", "/no/such/folder");
     let errors = String::from_utf8(command.output().unwrap().stderr).unwrap();
-    assert!(errors.contains("temporary folder"), "{errors}");
+    assert!(errors.contains("the assembler failed"), "{errors}");
 }
 
 #[test]

@@ -1,11 +1,13 @@
 //! Runs the system's assembler on a user's text, and brings its messages back to their lines.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 use std::process::{Child, Command, Output, Stdio};
 
 use exegete_isa::{Arch, Isa, Syntax};
+use rustix::fs::{MemfdFlags, OFlags, fcntl_setfl, memfd_create};
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 
 use super::link::{self, LINE_LABEL};
@@ -45,8 +47,6 @@ pub enum AssemblyError {
     NoAssembler,
     #[error("cannot run the assembler {}: {cause}", program.display())]
     Run { program: OsString, cause: io::Error },
-    #[error("cannot make a temporary folder for the assembler: {0}")]
-    Folder(io::Error),
     /// There is one at least.
     #[error("{}", .0[0])]
     Text(Vec<Problem>),
@@ -126,11 +126,16 @@ impl Assembler {
 
     /// What the assembler said, and the object that it wrote.
     fn run(&self, source: &str, arch: Arch) -> Result<(Output, Vec<u8>), AssemblyError> {
-        let folder = tempfile::tempdir().map_err(AssemblyError::Folder)?;
-        let object = folder.path().join("snippet.o");
         let run = |program: &OsStr| -> io::Result<_> {
-            let output = finish(start(program, &object, arch)?, source)?;
-            Ok((output, std::fs::read(&object).unwrap_or_default()))
+            // It has no name, so not even a kill leaves it behind.
+            let mut object = File::from(memfd_create("snippet.o", MemfdFlags::CLOEXEC)?);
+            // What a wrapper script prints then follows the object, and overwrites none of it.
+            fcntl_setfl(&object, OFlags::APPEND)?;
+            let output = finish(start(program, object.try_clone()?, arch)?, source)?;
+            let mut bytes = Vec::new();
+            object.rewind()?;
+            object.read_to_end(&mut bytes)?;
+            Ok((output, bytes))
         };
         let candidates = match &self.program {
             Some(program) => vec![program.as_os_str()],
@@ -150,7 +155,7 @@ impl Assembler {
     }
 }
 
-fn start(program: &OsStr, object: &Path, arch: Arch) -> io::Result<Child> {
+fn start(program: &OsStr, object: File, arch: Arch) -> io::Result<Child> {
     let mut command = Command::new(program);
     let name = Path::new(program).file_name().unwrap_or_default();
     if name.to_string_lossy().contains("llvm-mc") {
@@ -164,10 +169,11 @@ fn start(program: &OsStr, object: &Path, arch: Arch) -> io::Result<Child> {
             _ => &mut command,
         };
     }
-    command.arg("-o").arg(object).env("LC_ALL", "C");
+    // Not /dev/stdout: an assembler that fails deletes its output.
+    command.args(["-o", "/proc/self/fd/1"]).env("LC_ALL", "C");
     (command
         .stdin(Stdio::piped())
-        .stdout(Stdio::null())
+        .stdout(object)
         .stderr(Stdio::piped()))
     .spawn()
 }
