@@ -51,8 +51,8 @@ fn get_instruction(llvm: &Llvm, target: &Target, processor: Processor, code: &Pa
         [our_tblgen()?, llvm.tool("llvm-tblgen")].map(|tblgen| target.tables(llvm, tblgen));
     let [our_tables, llvm_tables] = tables;
     let (our_tables, llvm_tables) = (our_tables?, llvm_tables?);
-    let build = |compiler| {
-        let build = |tables| Disassembler::with_tables(llvm, target, tables, &[compiler, "-O2"]);
+    let build = |compiler, level| {
+        let build = |tables| Disassembler::with_tables(llvm, target, tables, &[compiler, level]);
         let (ours, peer) = rayon::join(|| build(&our_tables), || build(&llvm_tables));
         anyhow::Ok((ours?, peer?))
     };
@@ -66,11 +66,14 @@ fn get_instruction(llvm: &Llvm, target: &Target, processor: Processor, code: &Pa
         anyhow::Ok(())
     };
     // Debian's libraries run as fast as those that clang builds, so clang is the like-for-like compiler.
-    let (ours, peer) = build("clang++-22")?;
+    let (ours, peer) = build("clang++-22", "-O2")?;
     let case = format!("getInstruction, {} libc: Debian's build", target.name);
     compare(&case, &ours, &Disassembler::stock(llvm, target)?)?;
     compare("  both built here by clang -O2", &ours, &peer)?;
-    let (ours, peer) = build("g++")?;
+    // CMake's `Release` builds have -O3, at which g++ inlines the feature tests of RISC-V's own loop.
+    let (ours, peer) = build("g++", "-O3")?;
+    compare("  both built here by g++ -O3", &ours, &peer)?;
+    let (ours, peer) = build("g++", "-O2")?;
     compare("  both built here by g++ -O2", &ours, &peer)?;
     let cases = ["  size of the tables", "  size of the whole disassembler"];
     for ((case, ours), peer) in cases.into_iter().zip(ours.sizes()?).zip(peer.sizes()?) {
