@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::process::{Command, Output};
 use std::time::SystemTime;
 
+use exegete_tablegen::limits::NESTING;
 use tempfile::TempDir;
 
 /// A folder with `main.td`, which includes `my parts/part.td`.
@@ -200,4 +201,29 @@ fn endless_standard_input_is_refused() {
         .output()
         .unwrap();
     assert!(messages(&output).contains("which is the limit"));
+}
+
+#[test]
+fn deepest_values_are_written_under_a_small_stack_limit() {
+    let project = Project::new();
+    let fold = format!("!foldl((op), !range({NESTING}), d, i, (op d))");
+    project.write(
+        "main.td",
+        &format!("def op; def deep {{ dag v = {fold}; }}"),
+    );
+    for (back_end, level) in [
+        ("--print-records", "(op"),
+        ("--print-detailed-records", "(op"),
+        ("--dump-json", r#""kind":"dag""#),
+    ] {
+        let script = format!("ulimit -s 256; exec \"$0\" tblgen main.td {back_end}");
+        let output = Command::new("sh")
+            .args(["-c", &script, env!("CARGO_BIN_EXE_exegete")])
+            .current_dir(&project.0)
+            .output()
+            .unwrap();
+        assert_eq!((output.status.code(), messages(&output)), (Some(0), ""));
+        let text = String::from_utf8(output.stdout).unwrap();
+        assert_eq!(text.matches(level).count(), NESTING + 1, "{back_end}");
+    }
 }
