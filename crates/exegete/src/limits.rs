@@ -38,6 +38,16 @@ pub fn on_full_stack(work: impl FnOnce() -> Result<()> + Send) -> Result<()> {
     })
 }
 
+/// For a command that keeps a sweep's rows, before its threads start: glibc would otherwise grow a
+/// thread's heap with a system call for each page. It costs memory where much is freed again.
+pub fn grow_heaps_in_large_steps() {
+    #[cfg(target_env = "gnu")]
+    if getrlimit(Resource::As).current.is_none() {
+        // SAFETY: it only sets a number, under the allocator's lock.
+        unsafe { libc::mallopt(libc::M_TOP_PAD, 32 << 20) };
+    }
+}
+
 /// glibc reserves 64 MB of addresses for each thread's heap, which `ulimit -v` counts as used.
 fn share_one_heap_under_a_cap() {
     #[cfg(target_env = "gnu")]

@@ -11,7 +11,7 @@ use crate::output::{Format, OutputOptions, ensure_apart};
 use crate::parallel;
 use crate::stopwatch::Stopwatch;
 use crate::table::{self, Cell};
-use crate::{input, rows};
+use crate::{input, limits, rows};
 
 /// Print what differs between two runs or two CPUs, the greatest change first
 #[derive(clap::Args)]
@@ -35,6 +35,7 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
 
 pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
     ensure_apart(&options.output.output, [&options.first, &options.second])?;
+    limits::grow_heaps_in_large_steps();
     parallel::start();
     let (first, second) = rayon::join(
         || rows::read(&options.first),
@@ -70,6 +71,8 @@ pub fn run(options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
         "{} of the {} figures that both have agree within {}%",
         comparison.agreeing, comparison.compared, options.tolerance
     ));
+    // The process is about to end, which frees the rows faster.
+    std::mem::forget((first, second));
     Ok(())
 }
 

@@ -17,7 +17,7 @@ use crate::commands::model::descriptions::{Descriptions, this_host};
 use crate::failure::{Usage, warn};
 use crate::stopwatch::Stopwatch;
 use crate::target::TargetOptions;
-use crate::{input, rows};
+use crate::{input, limits, rows};
 
 pub struct Costing {
     target: TargetOptions,
@@ -29,7 +29,10 @@ pub struct Costing {
 impl Costing {
     /// `of_binary` is the architecture of the code, if that is known.
     pub fn new(options: &Options, of_binary: Option<Arch>) -> Result<Self> {
-        let read = |path| anyhow::Ok((input::name(path), rows::read(path)?));
+        let read = |path| {
+            limits::grow_heaps_in_large_steps();
+            anyhow::Ok((input::name(path), rows::read(path)?))
+        };
         let stored = options.results.as_deref().map(read).transpose()?;
         let of_results = stored
             .as_ref()
@@ -150,9 +153,10 @@ impl Costing {
             .filter(|row| names.contains(row.opcode.as_str()));
         let errors = self.errors_of_llvm(&results.host.cpu, &Vec::from_iter(rows.cloned()));
         let explainer = Explainer::new(Measured::new(isa, &results));
-        Ok(Report::new(
-            title, costs, subjects, explainer, &errors, syntax,
-        ))
+        let report = Report::new(title, costs, subjects, explainer, &errors, syntax);
+        // The process is about to end, which frees the rows faster.
+        std::mem::forget(results);
+        Ok(report)
     }
 
     /// For each opcode, the figures in which LLVM's model of `cpu` disagrees with `rows`.
