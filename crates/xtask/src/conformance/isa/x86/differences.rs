@@ -4,16 +4,17 @@ use std::collections::BTreeSet;
 
 use exegete_isa::x86::Address;
 use exegete_isa::{Inst, Isa, Operand, OperandKind, Prefixes, Reg};
-use iced_x86::{Code, Decoder, DecoderOptions};
+use iced_x86::{Code, Decoder, DecoderOptions, OpKind, Register};
 
 use super::decoding::texts;
 use crate::conformance::isa::oracle::Answer;
 
 const PREFIX_WORDS: [&str; 6] = ["lock", "rep", "repne", "xacquire", "xrelease", "addr32"];
+const HEEDS_PREFIX: &str = "heed a prefix as the CPU does";
 
 /// Why `ours` is right for `input`, though LLVM's answer is another.
 pub fn reason(input: &[u8], ours: Option<&Inst>, answer: &Answer) -> Option<&'static str> {
-    let prefixes = input.iter().take_while(|&&byte| is_prefix(byte)).count();
+    let prefixes = count_prefixes(input);
     let theirs = (answer.status != 0).then_some(&answer.inst);
     let same_opcode = ours.map(Inst::opcode) == theirs.map(Inst::opcode);
     let same_size = ours.is_some_and(|inst| inst.size() == answer.bytes.len());
@@ -44,20 +45,20 @@ pub fn reason(input: &[u8], ours: Option<&Inst>, answer: &Answer) -> Option<&'st
                 && operands(inst) == operands(theirs)
                 && has_wrong_address_size(inst, theirs) =>
         {
-            Some("heed a prefix as the CPU does")
+            Some(HEEDS_PREFIX)
         }
-        (Some(inst), _) if is_seconded(input, prefixes, inst, theirs) => {
-            Some("heed a prefix as the CPU does")
-        }
-        _ if overlooks_a_prefix(input, prefixes, ours, theirs) => {
-            Some("heed a prefix as the CPU does")
-        }
+        (Some(inst), _) if is_seconded(input, prefixes, inst, theirs) => Some(HEEDS_PREFIX),
+        _ if overlooks_a_prefix(input, prefixes, ours, theirs) => Some(HEEDS_PREFIX),
         _ => None,
     }
 }
 
 fn is_prefix(byte: u8) -> bool {
     matches!(byte, 0x26 | 0x2e | 0x36 | 0x3e | 0x40..=0x4f | 0x64..=0x67 | 0xf0 | 0xf2 | 0xf3)
+}
+
+fn count_prefixes(input: &[u8]) -> usize {
+    input.iter().take_while(|&&byte| is_prefix(byte)).count()
 }
 
 fn has_prefix_as_opcode(rex2: &[u8]) -> bool {
@@ -89,13 +90,17 @@ fn lacks_displacement(ours: Option<&Inst>, theirs: &Inst) -> bool {
 
 /// Whether the texts differ only in that LLVM omits `notrack`, or shows it as `%ds:`.
 fn is_notrack(inst: &Inst, answer: &Answer) -> bool {
-    let is_segment = |operand: &Operand| matches!(operand, Operand::Reg(reg) if Isa::x86_64().class_named("SEGMENT_REG").is_some_and(|class| class.contains(*reg)));
-    let differing = inst
-        .operands()
-        .zip(answer.inst.operands())
-        .filter(|(ours, theirs)| ours != theirs);
+    let [ours, ..] = texts(Isa::x86_64(), inst);
+    let (ours, theirs) = (
+        ours.replace("notrack ", ""),
+        answer.texts[0].replace("notrack ", ""),
+    );
+    // Its `%ds:` hides a segment that an earlier prefix names.
+    let segments = ["", "%es:", "%cs:", "%ss:", "%fs:", "%gs:"];
     inst.prefixes().contains(Prefixes::NOTRACK)
-        && differing.into_iter().all(|(_, theirs)| is_segment(&theirs))
+        && segments
+            .iter()
+            .any(|segment| ours == theirs.replace("%ds:", segment))
 }
 
 fn has_same_words(inst: &Inst, answer: &Answer) -> bool {
@@ -125,7 +130,7 @@ fn is_seconded(input: &[u8], prefixes: usize, ours: &Inst, theirs: Option<&Inst>
     let bits = |inst: &Inst| isa.opcode(inst.opcode()).x86()?.operand_bits();
     let is_wider = theirs.and_then(bits) == Some(16) && bits(ours) != Some(16);
     match (isa.opcode(ours.opcode()).name(), &input[prefixes..]) {
-        ("PAUSE", _) => iced(input, prefixes).0 == Code::Pause,
+        ("PAUSE", _) => iced(input).0 == Code::Pause,
         // B4 makes `90` an exchange with r16.
         (name, [0xd5, payload, 0x90, ..]) => name.starts_with("XCHG") && payload & 0x91 == 0x10,
         // REX.W outweighs `66`.
@@ -184,14 +189,7 @@ fn overlooks_a_prefix(
         let is_theirs = opcode(bare.as_ref()) == opcode(theirs)
             && (opcode(ours) != opcode(theirs)
                 || bare.as_ref().map(operands) == theirs.map(operands));
-        we_heed
-            && is_theirs
-            && (is_vector
-                || iced(input, prefixes)
-                    != iced(
-                        &without,
-                        without.iter().take_while(|&&byte| is_prefix(byte)).count(),
-                    ))
+        we_heed && is_theirs && (is_vector || iced(input) != iced(&without))
     })
 }
 
@@ -200,16 +198,8 @@ fn operands(inst: &Inst) -> Vec<Operand> {
 }
 
 /// What iced-x86 reads, as AMD's CPUs do. It lacks REX2, so it gets the REX that is most alike.
-fn iced(
-    input: &[u8],
-    prefixes: usize,
-) -> (
-    Code,
-    iced_x86::Register,
-    iced_x86::Register,
-    iced_x86::OpKind,
-) {
-    let (head, mut rest) = input[..input.len().min(32)].split_at(prefixes);
+fn iced(input: &[u8]) -> (Code, Register, Register, OpKind) {
+    let (head, mut rest) = input[..input.len().min(32)].split_at(count_prefixes(input));
     let mut bytes = head.to_vec();
     if let [0xd5, payload, after @ ..] = rest {
         bytes.push(0x40 | payload & 15);

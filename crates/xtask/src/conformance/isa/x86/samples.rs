@@ -22,14 +22,12 @@ pub fn of_every_opcode(isa: &Isa, count: usize) -> Result<Vec<Vec<Sample>>> {
             .map(Reg::from)
             .collect()
     };
-    let special: Vec<Reg> = named("RIP EIP RSI ESI RDI EDI");
     let (segments, high_bytes): (_, Vec<Reg>) = (named("ES CS SS FS GS"), named("AH BH CH DH"));
     let mut picker = Picker {
         isa,
         dice: Rng::with_seed(86),
         extended: false,
         is_32: false,
-        special,
         segments,
     };
     let samples_of = |opcode: Opcode<'_>| {
@@ -63,8 +61,6 @@ struct Picker<'a> {
     /// Whether this instruction may name r16 to r31, and whether its addresses have 32 bits.
     extended: bool,
     is_32: bool,
-    /// `rip`, `rsi` and `rdi`, each followed by its low half.
-    special: Vec<Reg>,
     segments: Vec<Reg>,
 }
 
@@ -97,9 +93,9 @@ impl Picker<'_> {
             }
             (OperandKind::Address, _) => return self.address(None, false),
             (OperandKind::SourceIndex { .. }, _) => {
-                return vec![self.special(1).into(), self.segment().into()];
+                return vec![self.pointer("SI").into(), self.segment().into()];
             }
-            (OperandKind::DestinationIndex { .. }, _) => return vec![self.special(2).into()],
+            (OperandKind::DestinationIndex { .. }, _) => return vec![self.pointer("DI").into()],
             (OperandKind::Absolute { .. }, _) => {
                 return vec![
                     self.signed(if self.is_32 { 4 } else { 8 }).into(),
@@ -124,8 +120,10 @@ impl Picker<'_> {
         self.dice.i64(..) >> self.dice.u32(64 - 8 * bytes..64)
     }
 
-    fn special(&self, pair: usize) -> Reg {
-        self.special[2 * pair + usize::from(self.is_32)]
+    /// The register of the address size whose name ends so.
+    fn pointer(&self, ending: &str) -> Reg {
+        let name = format!("{}{ending}", if self.is_32 { 'E' } else { 'R' });
+        self.isa.register_named(&name).map_or(Reg::NONE, Reg::from)
     }
 
     fn segment(&mut self) -> Reg {
@@ -137,8 +135,8 @@ impl Picker<'_> {
 
     fn register(&mut self, class: RegClass<'_>, is_gpr: bool) -> Reg {
         let is_usable = |&reg: &Reg| {
-            reg != self.special[0]
-                && (!is_gpr || self.extended || self.isa.register(reg).encoding() < 16)
+            let register = self.isa.register(reg);
+            register.name() != "RIP" && (!is_gpr || self.extended || register.encoding() < 16)
         };
         let members: Vec<Reg> = class.members().filter(is_usable).collect();
         self.dice.choice(members).unwrap_or_default()
@@ -168,7 +166,7 @@ impl Picker<'_> {
         if address.index != Reg::NONE {
             address.scale = 1 << self.dice.u8(..4);
         } else if !needs_sib && self.dice.u8(..4) == 0 {
-            address.base = self.special(0);
+            address.base = self.pointer("IP");
         }
         address.into_iter().collect()
     }
