@@ -96,7 +96,16 @@ impl Isa {
     }
 
     /// Appends the bytes of `inst`, which are those that LLVM emits. On an error nothing is appended.
+    #[inline]
     pub fn encode(&self, inst: &Inst, bytes: &mut Vec<u8>) -> Result<(), EncodeError> {
+        match &self.engine {
+            Engine::X86(engine) if engine.plain_encoder.encode(inst, bytes).is_some() => Ok(()),
+            _ => self.encode_any(inst, bytes),
+        }
+    }
+
+    #[inline(never)]
+    pub(crate) fn encode_any(&self, inst: &Inst, bytes: &mut Vec<u8>) -> Result<(), EncodeError> {
         let opcode = self
             .get_opcode(inst.opcode())
             .filter(|opcode| opcode.is_encodable());

@@ -3,7 +3,7 @@
 use crate::container::U16;
 use crate::rows;
 
-/// The operand slots that the quick paths of decoding and printing can name.
+/// The operand slots that the quick paths of decoding, printing and encoding can name.
 pub const NEAR_SLOTS: u8 = 8;
 
 rows! {

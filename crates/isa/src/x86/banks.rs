@@ -4,9 +4,6 @@ use exegete_model::container::Container;
 use exegete_model::x86::{BANKS, Bank, BankRow, NO_NUMBER, NUMBERS};
 use exegete_model::{PackError, Reg};
 
-/// The prefix bytes of the segment registers, by their numbers.
-pub(super) const SEGMENT_PREFIXES: [u8; 6] = [0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65];
-
 #[derive(Clone, Copy)]
 pub(super) struct Banks {
     rows: &'static [BankRow; 32],

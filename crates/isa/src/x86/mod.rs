@@ -16,10 +16,14 @@ use banks::Banks;
 use exegete_model::schema::{PIECES, Piece, REGISTERS, RegisterRow, TEMPLATES, Template};
 use exegete_model::{Pack, PackError};
 
+/// The longest instruction.
+const MAX_BYTES: usize = 15;
+
 /// The tables that only x86 code reads.
 pub(crate) struct Engine {
     banks: Banks,
     tables: decode::Tables,
+    pub(crate) plain_encoder: encode::Plain,
     registers: &'static [RegisterRow],
     /// For each opcode, AT&T and then Intel.
     templates: &'static [[Template; 2]],
@@ -38,6 +42,7 @@ impl Engine {
         Ok(Self {
             banks,
             tables: decode::Tables::new(container)?,
+            plain_encoder: encode::Plain::new(container)?,
             registers: container.section(REGISTERS)?,
             templates: container.section(TEMPLATES)?,
             pieces: container.section(PIECES)?,

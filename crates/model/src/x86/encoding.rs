@@ -53,6 +53,28 @@ byte_enum! {
     pub enum FpForm { NotFp, ZeroArg, OneArg, OneArgRw, TwoArg, Compare, CondMov, Special, }
 }
 
+impl Map {
+    /// The bytes that select it before a legacy opcode byte, if any do.
+    #[inline]
+    pub fn escapes(self) -> Option<&'static [u8]> {
+        match self {
+            Self::OneByte => Some(&[]),
+            Self::Map0F => Some(&[0x0f]),
+            Self::Map0F38 => Some(&[0x0f, 0x38]),
+            Self::Map0F3A => Some(&[0x0f, 0x3a]),
+            _ => None,
+        }
+    }
+}
+
+impl Prefix {
+    /// Its legacy byte.
+    #[inline]
+    pub fn byte(self) -> Option<u8> {
+        [None, Some(0x66), Some(0xf3), Some(0xf2)][self as usize]
+    }
+}
+
 bitflags::bitflags! {
     /// The yes-or-no facts of an encoding.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -1,5 +1,7 @@
 //! Where x86 operands are encoded, and how they print.
 
+use std::ops::RangeInclusive;
+
 use crate::container::U16;
 use crate::{OperandInfo, byte_enum};
 
@@ -9,6 +11,9 @@ pub const BANKS: &str = "x86.banks";
 pub const NUMBERS: &str = "x86.numbers";
 /// In [`NUMBERS`]: the register is not in the bank.
 pub const NO_NUMBER: u8 = u8::MAX;
+
+/// The prefix bytes of the segment registers, by their numbers.
+pub const SEGMENT_PREFIXES: [u8; 6] = [0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65];
 
 /// The register that each five-bit number selects; 0 where it selects none.
 pub type BankRow = [U16; 32];
@@ -137,6 +142,18 @@ byte_enum! {
         /// `vpcomd`.
         Xop,
     }
+}
+
+/// The values of an immediate of so many bytes. One that the CPU sign-extends must fit as signed;
+/// any other may also fit as unsigned.
+#[inline]
+pub fn immediates(bytes: u16, is_extended: bool) -> RangeInclusive<i64> {
+    let greatest = i64::MAX >> (64 - 8 * bytes.clamp(1, 8));
+    !greatest..=greatest.saturating_add(if is_extended {
+        0
+    } else {
+        greatest.saturating_add(1)
+    })
 }
 
 impl Bank {

@@ -5,6 +5,7 @@ mod encoding;
 mod fields;
 pub mod modrm;
 pub mod plain;
+pub mod stencil;
 
 pub use encoding::*;
 pub use fields::*;

@@ -12,11 +12,8 @@ use exegete_model::x86::decoding::{self, Cell, Choice, Recipe, RegisterSlots};
 use exegete_model::x86::modrm::MODRMS;
 use exegete_model::{NEAR_SLOTS, Pack, PackError};
 
-use super::Engine;
+use super::{Engine, MAX_BYTES};
 use crate::{DecodeError, Inst};
-
-/// The longest instruction.
-const MAX_BYTES: usize = 15;
 
 /// The start of the input, long enough to load eight bytes at any place in an instruction.
 #[derive(Clone, Copy)]

@@ -1,19 +1,25 @@
 //! Instructions to bytes. Operands are first sorted into fields, then the fields are written out.
+//! What compilers mostly emit takes [`plain`] instead.
 
+mod form;
+mod plain;
 mod write;
 
 use exegete_model::x86::modrm::{RIP, RIZ};
-use exegete_model::x86::{Attributes, Bank, Encoding, Field, Space};
+use exegete_model::x86::stencil::address;
+use exegete_model::x86::{Attributes, Bank, Encoding, Field, SEGMENT_PREFIXES, Space, immediates};
 use exegete_model::{Opcode, OperandInfo};
 
-use super::banks::{Banks, SEGMENT_PREFIXES};
+use self::form::Form;
+pub(crate) use self::plain::Plain;
+use super::banks::Banks;
 use super::{Address, Engine};
 use crate::{EncodeError, Inst, Reg};
 
 type Result<T = ()> = std::result::Result<T, EncodeError>;
 
-/// The r/m or base number that calls for a SIB byte, and the index number that means none.
-const SIB: u8 = 4;
+/// The index number that means none.
+const NO_INDEX: u8 = 4;
 /// The r/m or base number that, with no displacement, means no base.
 const NO_BASE: u8 = 5;
 
@@ -54,7 +60,7 @@ impl Engine {
         opcode
             .operands()
             .try_for_each(|operand| encoder.place(operand))?;
-        encoder.write(bytes)
+        write::Out::append(bytes, |out| encoder.write(out))
     }
 }
 
@@ -163,15 +169,12 @@ impl Encoder<'_> {
             .ok_or(EncodeError::Immediate(at))
     }
 
-    /// One that the CPU sign-extends must fit as signed; any other may also fit as unsigned.
     #[inline(always)]
     fn immediate(&mut self, at: usize, bytes: u16, extended: bool) -> Result {
-        let half = 1i128 << (8 * bytes.clamp(1, 8) - 1);
-        let range = -half..if extended { half } else { 2 * half };
         let value = self
             .inst
             .imm(at)
-            .filter(|&value| range.contains(&value.into()));
+            .filter(|value| immediates(bytes, extended).contains(value));
         let slot = usize::from(self.fields.immediates[0].1 != 0);
         self.fields.immediates[slot] = (value.ok_or(EncodeError::Immediate(at))?, bytes);
         Ok(())
@@ -235,10 +238,10 @@ impl Encoder<'_> {
             return Ok(None);
         }
         if self.is_special(at, reg, RIZ)? {
-            return Ok(Some(SIB));
+            return Ok(Some(NO_INDEX));
         }
         self.fields.index = self.address_register(at, reg)?;
-        if self.fields.index == SIB {
+        if self.fields.index == NO_INDEX {
             return Err(EncodeError::Register(at));
         }
         Ok(Some(self.fields.index & 7))
@@ -262,37 +265,30 @@ impl Encoder<'_> {
         self.segment(at + 4)?;
         let index = self.index(at + 2, address.index, index_bank)?;
         let has_sib = index.is_some() || self.encoding.has(Attributes::SIB);
-        self.fields.displacement = (displacement, 4);
-        if self.is_special(at, base, RIP)? {
-            self.fields.mod_rm = NO_BASE;
-            return match has_sib {
-                true => Err(EncodeError::Conflict(
-                    "an address relative to rip has no index",
-                )),
-                false => Ok(()),
-            };
-        }
-        let mut base_field = NO_BASE;
-        if base != Reg::NONE {
+        let (base, registers) = if self.is_special(at, base, RIP)? {
+            (NO_BASE, address::RELATIVE)
+        } else if base == Reg::NONE {
+            (NO_BASE, address::BASELESS | address::SIB)
+        } else {
             self.fields.rm = self.address_register(at, base)?;
-            base_field = self.fields.rm & 7;
-            let shift = self.encoding.disp8_shift();
-            let scaled = displacement >> shift;
-            (self.fields.mod_rm, self.fields.displacement) =
-                if displacement == 0 && base_field != NO_BASE {
-                    (0x00, (0, 0))
-                } else if scaled << shift == displacement && i8::try_from(scaled).is_ok() {
-                    (0x40, (scaled, 1))
-                } else {
-                    (0x80, (displacement, 4))
-                };
-        }
-        if has_sib || base_field == SIB || base == Reg::NONE {
-            self.fields.sib =
-                Some((scale.ilog2() as u8) << 6 | index.unwrap_or(SIB) << 3 | base_field);
-            base_field = SIB;
-        }
-        self.fields.mod_rm |= base_field;
+            (self.fields.rm & 7, address::of_base(self.fields.rm))
+        };
+        let shift = self.encoding.disp8_shift();
+        let scaled = Some(displacement >> shift).filter(|scaled| scaled << shift == displacement);
+        let scaled = scaled.unwrap_or(i64::MAX);
+        let form = Form::of(registers | (u8::from(has_sib) * address::SIB), scaled);
+        self.fields.displacement = match form.displacement_bytes {
+            Form::IMPOSSIBLE => {
+                return Err(EncodeError::Conflict(
+                    "an address relative to rip has no index",
+                ));
+            }
+            1 => (scaled, 1),
+            bytes => (displacement, bytes.into()),
+        };
+        let sib = (scale.ilog2() as u8) << 6 | index.unwrap_or(NO_INDEX) << 3 | base;
+        self.fields.mod_rm = form.modrm(base);
+        self.fields.sib = (form.head_bytes == 2).then_some(sib);
         Ok(())
     }
 }

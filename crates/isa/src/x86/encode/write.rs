@@ -2,22 +2,46 @@
 
 use std::hint::select_unpredictable;
 
-use exegete_model::x86::{Attributes, Map, ModRm, Prefix, Space};
+use exegete_model::x86::{Attributes, Map, ModRm, Space};
 
 use super::{Encoder, Fields, Result};
+use crate::x86::MAX_BYTES;
 use crate::{EncodeError, Prefixes};
 
+/// Enough for eight bytes at any place in an instruction.
+const ROOM: usize = MAX_BYTES + 1 + 8;
+
 /// Bytes that are appended with no branch: what is absent is written too, and not counted.
-struct Out<'a> {
-    room: &'a mut [u8; 40],
+pub(super) struct Out<'a> {
+    room: &'a mut [u8; ROOM],
     len: usize,
 }
 
 impl Out<'_> {
+    /// Appends the instruction that `write` writes, or nothing.
+    #[inline(always)]
+    pub fn append(bytes: &mut Vec<u8>, write: impl FnOnce(&mut Out<'_>) -> Result) -> Result {
+        let start = bytes.len();
+        bytes.extend_from_slice(&[0; ROOM]);
+        let written = bytes.last_chunk_mut().map_or(
+            Ok(0),
+            #[inline(always)]
+            |room| {
+                let mut out = Out { room, len: 0 };
+                write(&mut out)?;
+                Some(out.len)
+                    .filter(|&len| len <= MAX_BYTES)
+                    .ok_or(TOO_LONG)
+            },
+        );
+        bytes.truncate(start + written.unwrap_or(0));
+        written.map(drop)
+    }
+
     /// Appends the first `len` of `bytes`.
     #[inline(always)]
-    fn first<const N: usize>(&mut self, bytes: [u8; N], len: usize) {
-        self.room[self.len % 32..][..N].copy_from_slice(&bytes);
+    pub fn first<const N: usize>(&mut self, bytes: [u8; N], len: usize) {
+        self.room[self.len % (MAX_BYTES + 1)..][..N].copy_from_slice(&bytes);
         self.len += len;
     }
 
@@ -27,27 +51,14 @@ impl Out<'_> {
     }
 
     #[inline(always)]
-    fn byte_if(&mut self, condition: bool, byte: u8) {
+    pub fn byte_if(&mut self, condition: bool, byte: u8) {
         self.first([byte], condition.into());
     }
 }
 
 impl Encoder<'_> {
     #[inline(always)]
-    pub(super) fn write(&self, bytes: &mut Vec<u8>) -> Result {
-        let start = bytes.len();
-        bytes.extend_from_slice(&[0; 40]);
-        let written = bytes
-            .last_chunk_mut()
-            .map_or(Ok(0), |room| self.write_in(Out { room, len: 0 }));
-        bytes.truncate(start + written.unwrap_or(0));
-        written.map(drop)
-    }
-
-    /// The length of the instruction.
-    #[inline(always)]
-    fn write_in(&self, mut out: Out<'_>) -> Result<usize> {
-        let out = &mut out;
+    pub(super) fn write(&self, out: &mut Out<'_>) -> Result {
         let (fields, encoding, prefixes) = (&self.fields, self.encoding, self.inst.prefixes());
         let rep = encoding.has(Attributes::REP)
             || prefixes.intersects(Prefixes::REP | Prefixes::XRELEASE);
@@ -106,12 +117,7 @@ impl Encoder<'_> {
             out.first(value.to_le_bytes(), bytes.into());
         }
         out.byte_if(is_3dnow, encoding.opcode_byte());
-        match out.len {
-            ..=15 => Ok(out.len),
-            _ => Err(EncodeError::Conflict(
-                "the instruction would be longer than 15 bytes",
-            )),
-        }
+        Ok(())
     }
 
     /// One bit of the reg, index and r/m numbers, as the three bits R, X and B.
@@ -123,11 +129,8 @@ impl Encoder<'_> {
     #[inline(always)]
     fn write_legacy_prefix(&self, out: &mut Out<'_>) -> Result {
         let encoding = self.encoding;
-        let prefix = encoding.prefix();
-        out.byte_if(
-            prefix != Prefix::None,
-            [0, 0x66, 0xf3, 0xf2][prefix as usize],
-        );
+        let prefix = encoding.prefix().byte();
+        out.byte_if(prefix.is_some(), prefix.unwrap_or(0));
         let w = encoding.has(Attributes::W) || self.inst.prefixes().contains(Prefixes::REX_W);
         let rex = u8::from(w) << 3 | self.extension(3);
         let has_rex2 = self.extension(4) != 0 || encoding.has(Attributes::REX2);
@@ -143,12 +146,9 @@ impl Encoder<'_> {
             return Ok(());
         }
         out.byte_if(has_rex, 0x40 | rex);
-        out.byte_if(encoding.map() != Map::OneByte, 0x0f);
-        match encoding.map() {
-            Map::Map0F38 => out.all([0x38]),
-            Map::Map0F3A => out.all([0x3a]),
-            _ => {}
-        }
+        // 3DNow! has one escape too, and then `0f` in place of its opcode byte.
+        let escapes = encoding.map().escapes().unwrap_or(&[0x0f]);
+        escapes.iter().for_each(|&escape| out.all([escape]));
         Ok(())
     }
 
@@ -186,5 +186,7 @@ impl Encoder<'_> {
     }
 }
 
+const TOO_LONG: EncodeError =
+    EncodeError::Conflict("the instruction would be longer than 15 bytes");
 const HIGH_BYTE: EncodeError =
     EncodeError::Conflict("ah, bh, ch and dh cannot be used with a REX, VEX or EVEX prefix");

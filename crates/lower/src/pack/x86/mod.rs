@@ -8,6 +8,7 @@ mod operands;
 mod plain;
 mod recipes;
 mod requirements;
+mod stencils;
 mod templates;
 
 use exegete_model::container::{Pool, index16};
@@ -31,6 +32,7 @@ pub(super) fn lower(description: &mut Description<'_>, output: &mut Output) -> R
     let (mut rows, mut by_opcode) = (Pool::default(), Vec::new());
     rows.place(&[EncodingRow::default()]);
     let mut decoder = decoder::Tables::default();
+    let mut stencils = stencils::Stencils::new(opcodes.len());
     for (number, opcode) in opcodes.iter_mut().enumerate() {
         for operand in &mut opcode.operands {
             operands::classify(operand, registers, &banks)?;
@@ -47,6 +49,7 @@ pub(super) fn lower(description: &mut Description<'_>, output: &mut Output) -> R
         templates::make(opcode, &encoding)?;
         opcode.features = requirements.of(opcode, &encoding, features)?;
         decoder.add(number, opcode, &encoding).map_err(too_large)?;
+        stencils.add(number, opcode, &encoding).map_err(too_large)?;
         opcode.flow = unflagged_flow(opcode, &encoding);
         let row = encoding.row(output.strings.text(encoding.form).map_err(too_large)?);
         by_opcode.push(OpcodeEncoding {
@@ -57,7 +60,9 @@ pub(super) fn lower(description: &mut Description<'_>, output: &mut Output) -> R
     output.sections.section(OPCODE_ENCODINGS, &by_opcode);
     output.sections.section(ENCODINGS, rows.rows());
     output.sections.section(BANKS, &banks.rows);
-    output.sections.section(NUMBERS, &banks.numbers(registers));
+    let numbers = banks.numbers(registers);
+    output.sections.section(NUMBERS, &numbers);
+    stencils.write(&numbers, &mut output.sections);
     decoder
         .write(&banks, &mut output.sections)
         .map_err(too_large)

@@ -1,7 +1,7 @@
 //! Times one of our library's calls beside a peer's, on one thread.
 
 use std::hint::black_box;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use exegete_isa::{Inst, Isa, Style, Syntax, Text};
 
@@ -122,6 +122,43 @@ impl<'a> Course<'a> {
         crate::bench::report(&case, "ns", ours, theirs, 2.0);
     }
 
+    /// Reports the time of encoding what was decoded beforehand, beside that of a peer. `decode` and
+    /// `encode` are the peer's.
+    pub fn race_encoding<T>(
+        &self,
+        peer: &str,
+        decode: impl Fn(&[u8]) -> Vec<T>,
+        encode: impl Fn(&[T], Vec<u8>),
+    ) {
+        let ours =
+            |code| Vec::from_iter(self.isa.decoder().iter(code, 0).flat_map(|item| item.inst));
+        let timed = |encode: &dyn Fn(Vec<u8>)| {
+            let (bytes, start) = (Vec::with_capacity(2 * SLICE), Instant::now());
+            encode(bytes);
+            start.elapsed()
+        };
+        let [ours, theirs] = self.best_times([
+            &mut |code| {
+                let all = ours(code);
+                timed(&|mut bytes| {
+                    all.iter()
+                        .for_each(|inst| keep(self.isa.encode(inst, &mut bytes).is_ok()))
+                })
+            },
+            &mut |code| {
+                let all = decode(code);
+                timed(&|bytes| encode(&all, bytes))
+            },
+        ]);
+        crate::bench::report(
+            &format!("{}: encode alone, {peer}", self.name),
+            "ns",
+            ours,
+            theirs,
+            2.0,
+        );
+    }
+
     /// Reports the time of a job that no peer does.
     pub fn alone(&self, job: Job) {
         let [ours] = self.time([&mut |code| job.run(self.isa, code)]);
@@ -131,16 +168,29 @@ impl<'a> Course<'a> {
         );
     }
 
-    /// The nanoseconds that each pass takes for an instruction: for each slice, its best of several
-    /// rounds, in which the passes take turns.
-    fn time<const N: usize>(&self, mut passes: [Pass<'_>; N]) -> [f64; N] {
+    /// The nanoseconds that each pass takes for an instruction.
+    fn time<const N: usize>(&self, passes: [Pass<'_>; N]) -> [f64; N] {
+        let mut timed = passes.map(|pass| {
+            |code| {
+                let start = Instant::now();
+                keep(pass(code));
+                start.elapsed()
+            }
+        });
+        self.best_times(timed.each_mut().map(|pass| pass as _))
+    }
+
+    /// The same for passes that time themselves: for each slice, its best of several rounds, in which
+    /// the passes take turns.
+    fn best_times<const N: usize>(
+        &self,
+        mut passes: [&mut dyn FnMut(&'a [u8]) -> Duration; N],
+    ) -> [f64; N] {
         let mut best = [(); N].map(|()| vec![f64::INFINITY; self.slices.len()]);
         for _ in 0..ROUNDS {
             for (pass, best) in passes.iter_mut().zip(&mut best) {
                 for (slice, best) in self.slices.iter().zip(best) {
-                    let start = Instant::now();
-                    keep(pass(black_box(slice)));
-                    *best = best.min(start.elapsed().as_secs_f64());
+                    *best = best.min(pass(black_box(slice)).as_secs_f64());
                 }
             }
         }

@@ -76,6 +76,16 @@ pub fn run(llvm: &Llvm) -> Result<()> {
             encoder.set_buffer(Vec::with_capacity(2 * code.len()));
             iced(code, |inst| keep(encoder.encode(inst, inst.ip()).is_ok()))
         });
+        course.race_encoding(
+            "iced-x86",
+            |code| Vec::from_iter(Decoder::new(64, code, DecoderOptions::NONE)),
+            |all, bytes| {
+                let mut encoder = Encoder::new(64);
+                encoder.set_buffer(bytes);
+                all.iter()
+                    .for_each(|inst| keep(encoder.encode(inst, inst.ip()).is_ok()));
+            },
+        );
     }
     Ok(())
 }
