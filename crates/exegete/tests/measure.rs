@@ -1,5 +1,8 @@
 //! `measure`, `show` and `diff` on this machine. The figures asserted hold on every x86-64 core.
 
+mod worker;
+
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 use std::time::Duration;
@@ -186,15 +189,16 @@ fn a_dumped_object_runs_with_the_driver() {
 }
 
 fn interrupt(folder: &Path, arguments: &[&str]) {
-    let sweep = exegete(folder, arguments)
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    // The worker starts after the handler of Ctrl-C is in place.
-    let children = format!("/proc/{0}/task/{0}/children", sweep.id());
-    while std::fs::read_to_string(&children).is_ok_and(|children| children.is_empty()) {
-        std::thread::sleep(Duration::from_millis(5));
+    let mut command = exegete(folder, arguments);
+    // SAFETY: `signal` is safe between fork and exec. Tests in a script's background job ignore SIGINT.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGINT, libc::SIG_DFL);
+            Ok(())
+        });
     }
+    let mut sweep = command.stderr(Stdio::piped()).spawn().unwrap();
+    worker::wait_for_start(&mut sweep);
     std::thread::sleep(Duration::from_millis(300));
     kill_process(Pid::from_child(&sweep), Signal::INT).unwrap();
     let ended = sweep.wait_with_output().unwrap();

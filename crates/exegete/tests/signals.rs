@@ -1,5 +1,7 @@
 //! Signals that a parent has blocked or ignored, as `nohup`, shells and supervisors do.
 
+mod worker;
+
 use std::fs;
 use std::io::Read;
 use std::os::unix::process::CommandExt;
@@ -59,12 +61,8 @@ fn an_ignored_interrupt_stays_ignored_during_a_sweep() {
         .current_dir(&folder)
         .spawn()
         .unwrap();
-    let read = |file: &str| fs::read_to_string(format!("/proc/{0}/task/{0}/{file}", sweep.id()));
-    // The worker starts after the handlers are in place.
-    while read("children").is_ok_and(|children| children.is_empty()) {
-        std::thread::sleep(std::time::Duration::from_millis(5));
-    }
-    let status = read("status").unwrap();
+    worker::wait_for_start(&mut sweep);
+    let status = fs::read_to_string(format!("/proc/{}/status", sweep.id())).unwrap();
     sweep.kill().unwrap();
     sweep.wait().unwrap();
     let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
