@@ -247,15 +247,22 @@ impl Planner {
             Template::Forms(forms) => forms,
             Template::Planned(plan) => return Ok(plan),
         };
-        let mut experiments = Vec::new();
+        let (mut experiments, note) = (Vec::new(), forms[0].note);
+        if !request.latency
+            && !request.wants(Goal::Throughput)
+            && let Some(instance) = throughput::first_copy(&*self.arch, &forms[0])
+        {
+            return Ok(Plan {
+                instance,
+                experiments,
+                note,
+            });
+        }
         for form in &forms {
             experiments.extend(throughput::experiments(&*self.arch, form));
-            // The first experiment gives the instance, even if none is wanted.
+            // The first experiment gives the instance, even if it is not wanted.
             if !request.latency && !experiments.is_empty() {
-                if request.wants(Goal::Throughput) {
-                    continue;
-                }
-                break;
+                continue;
             }
             let paths = latency::paths(&*self.arch, form);
             let is_data = |path: &Experiment| {
@@ -280,7 +287,7 @@ impl Planner {
         Ok(Plan {
             instance,
             experiments,
-            note: forms[0].note,
+            note,
         })
     }
 

@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use exegete_isa::Inst;
+
 use super::snippet::WIDE_BODY;
 use super::{Architecture, Draft, Experiment, Form, Goal, Slot, Step, View};
 
@@ -25,6 +27,13 @@ pub(super) fn experiments(arch: &dyn Architecture, form: &Form) -> Vec<Experimen
     std::iter::once(plain)
         .chain(broken.flatten().map(|(experiment, _)| experiment))
         .collect()
+}
+
+/// The instruction that the first of [`experiments`] starts with, at a fraction of their cost.
+pub(super) fn first_copy(arch: &dyn Architecture, form: &Form) -> Option<Inst> {
+    let mut draft = Draft::new(arch, [form]);
+    let stream = Stream::new(&mut draft, form, Breakers::Needed)?;
+    Some(draft.instance(form, &stream.registers, 0))
 }
 
 /// Which registers get a fresh value after each copy.
