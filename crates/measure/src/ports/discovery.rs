@@ -4,28 +4,19 @@
 //! of a new group. That repeats until the simple instructions are all explained.
 
 use exegete_isa::Opcode;
-use exegete_results::{Core, Ports, Row};
-use rustc_hash::FxHashSet;
+use exegete_results::{Core, PortGroup, Ports, Row};
 
 use super::contention::{Blocker, confined};
 use super::dispatch::Dispatch;
-use super::{Judged, Mix, Subject, numbering};
+use super::search::{EXPLAINED, Next, PIPELINED, Search, group_size};
+use super::{Mix, Subject, numbering};
 use crate::lab::State;
 use crate::reduce::ELIMINATED;
-use crate::{Error, Request, Session, figures};
+use crate::{Error, Request, Session};
 
 const MOST_GROUPS: usize = 24;
-/// A blocker has at most this many µops, and takes at most this many cycles.
-const MOST_SLOTS: f64 = 2.0;
-const SLOWEST: f64 = 10.0;
-/// A bound explains a throughput if it reaches this share of it.
-const EXPLAINED: f64 = 0.8;
-/// For a narrow group the share is higher, since µops leak into a group that they only overlap.
-const CONFINED: f64 = 0.9;
 /// No scheduler fills two groups at once perfectly, so they seem to share this much of a port more.
 const SCHEDULER_LOSS: f64 = 0.25;
-/// A unit that is slower than this is not pipelined, and is no port.
-const PIPELINED: f64 = 1.5;
 
 impl Session<'_> {
     /// `None` after a stop.
@@ -41,114 +32,46 @@ impl Session<'_> {
                 .iter()
                 .filter_map(|group| isa.opcode_named(&group.blocker))
                 .collect();
-            let blocker = |subject: Subject| {
-                let group = core
-                    .port_groups
-                    .iter()
-                    .find(|group| group.blocker == subject.opcode.name())?;
-                Some(Blocker {
-                    subject,
-                    ports: group.ports,
-                })
-            };
-            return Ok(self
-                .survey(&opcodes, dispatch)?
-                .map(|subjects| subjects.into_iter().filter_map(blocker).collect()));
-        }
-        let Some(mut unexplained) = self.survey(&self.candidates(), dispatch)? else {
-            return Ok(None);
-        };
-        unexplained.retain(|subject| {
-            subject.slots <= MOST_SLOTS
-                && subject.rthroughput <= SLOWEST
-                && subject.slots / dispatch.width < EXPLAINED * subject.rthroughput
-                && group_size(subject).is_some()
-        });
-
-        let mut blockers: Vec<Blocker> = Vec::new();
-        while !unexplained.is_empty() && blockers.len() < MOST_GROUPS {
-            unexplained.sort_by_key(simplicity);
-            let subject = unexplained.remove(0);
-            if self.is_eliminated(subject.opcode)? {
-                continue;
-            }
-            let Some(ports) = self.ports_of(&subject, &blockers, dispatch.width)? else {
-                continue;
-            };
-            if blockers.iter().any(|known| known.ports == ports) {
-                continue;
-            }
-            let blocker = Blocker { subject, ports };
-            let needs = self.settle("finding the ports", &unexplained, |bench, subjects| {
-                let pairs: Vec<_> = subjects
-                    .iter()
-                    .map(|&subject| (subject, &blocker))
-                    .collect();
-                let needs = confined(bench, &pairs, dispatch.width)?.into_iter();
-                Ok(needs
-                    .map(|need| {
-                        need.map_or((f64::INFINITY, State::Settled), |need| {
-                            (need.cycles, need.state)
-                        })
-                    })
-                    .collect())
-            })?;
-            let Some(needs) = needs.into_iter().collect::<Option<Vec<f64>>>() else {
+            let Some(subjects) = self.survey(&opcodes)? else {
                 return Ok(None);
             };
-            let mut needs = needs.into_iter();
-            unexplained.retain_mut(|subject| {
-                let need = needs.next().unwrap_or(f64::INFINITY);
-                subject.impurity += need.round();
-                need / blocker.size()
-                    < if blocker.size() > 2.0 {
-                        EXPLAINED
-                    } else {
-                        CONFINED
-                    } * subject.rthroughput
-            });
-            blockers.push(blocker);
+            let slots = self.slots(&Vec::from_iter(&subjects), dispatch)?;
+            let blocker = |(subject, slots): (Subject, Option<f64>)| {
+                let is_it = |group: &&PortGroup| group.blocker == subject.opcode.name();
+                Some(Blocker {
+                    ports: core.port_groups.iter().find(is_it)?.ports,
+                    subject: Subject {
+                        slots: slots?,
+                        ..subject
+                    },
+                })
+            };
+            return Ok(slots.map(|slots| {
+                subjects
+                    .into_iter()
+                    .zip(slots)
+                    .filter_map(blocker)
+                    .collect()
+            }));
+        }
+        let Some(mut search) = Search::begin(self, dispatch)? else {
+            return Ok(None);
+        };
+        let mut blockers: Vec<Blocker> = Vec::new();
+        while blockers.len() < MOST_GROUPS {
+            let subject = match search.next(self, &blockers)? {
+                Next::Unexplained(subject) => *subject,
+                Next::AllExplained => break,
+                Next::Stopped => return Ok(None),
+            };
+            if !self.is_eliminated(subject.opcode)?
+                && let Some(ports) = self.ports_of(&subject, &blockers, dispatch.width)?
+                && blockers.iter().all(|known| known.ports != ports)
+            {
+                blockers.push(Blocker { subject, ports });
+            }
         }
         Ok(Some(blockers))
-    }
-
-    /// One plain opcode for each mnemonic and shape. One that both loads and computes is no blocker.
-    fn candidates(&self) -> Vec<Opcode<'static>> {
-        let all = || self.planner.isa().opcodes().collect();
-        let mut opcodes = self.blockers_among.clone().unwrap_or_else(all);
-        // The shortest name is the form with no mask and no broadcast.
-        opcodes.sort_by_key(|opcode| opcode.name().len());
-        let mut plain: Vec<_> = opcodes
-            .into_iter()
-            .filter_map(|opcode| {
-                Some((
-                    opcode,
-                    self.planner
-                        .ingredient(opcode, &[])
-                        .filter(|part| part.is_plain() && part.computes())?,
-                ))
-            })
-            .collect();
-        if plain
-            .iter()
-            .any(|(_, part)| part.vector_bytes() > 0 && !part.is_exclusive())
-        {
-            plain.retain(|(_, part)| !part.is_exclusive());
-        }
-        let mut seen = FxHashSet::default();
-        plain.retain(|(opcode, part)| {
-            let only_moves =
-                part.memory_use() == (false, false) || opcode.mnemonic().contains("mov");
-            only_moves
-                && seen.insert((
-                    opcode.mnemonic(),
-                    part.vector_bytes(),
-                    part.memory_use(),
-                    part.carries(),
-                    part.crosses_files(),
-                ))
-        });
-        plain.into_iter().map(|(opcode, _)| opcode).collect()
     }
 
     /// A copy that the renamer makes has a throughput, yet no port.
@@ -159,45 +82,6 @@ impl Session<'_> {
             .flatten()
             .filter_map(Row::latency)
             .any(|latency| latency.value < ELIMINATED))
-    }
-
-    /// Those of `opcodes` whose throughput and µops settled. `None` after a stop.
-    fn survey(
-        &mut self,
-        opcodes: &[Opcode<'static>],
-        dispatch: &Dispatch,
-    ) -> Result<Option<Vec<Subject>>, Error> {
-        let request = Request {
-            latency: false,
-            ..Request::default()
-        };
-        let subjects = self.settle("looking for blockers", opcodes, |bench, opcodes| {
-            let rows = figures::measure(bench, opcodes, &request)?;
-            let mut subjects: Vec<_> = opcodes
-                .iter()
-                .zip(&rows)
-                .map(|(&&opcode, (row, _))| Subject::new(bench, opcode, row))
-                .collect();
-            let counts = dispatch.count(bench, &mut subjects)?;
-            let answer =
-                |((subject, count), (_, state)): ((Option<Subject>, Judged<_>), (_, State))| {
-                    let state = count.as_ref().map_or(state, |count| count.1.max(state));
-                    (
-                        subject.filter(|_| count.is_some() && state == State::Settled),
-                        state,
-                    )
-                };
-            Ok(subjects
-                .into_iter()
-                .zip(counts)
-                .zip(rows)
-                .map(answer)
-                .collect())
-        })?;
-        Ok(subjects
-            .into_iter()
-            .collect::<Option<Vec<_>>>()
-            .map(|subjects| subjects.into_iter().flatten().collect()))
     }
 
     /// Runs `subject` and each blocker at the rate that fills the ports of both. The more ports
@@ -289,26 +173,4 @@ impl Session<'_> {
             .collect();
         Ok(shared.and_then(|shared| numbering::place(size, &shared)))
     }
-}
-
-/// The ports that give the subject's throughput: `n` for `1/n` cycles, and one for a unit that
-/// is not pipelined. Any other throughput is the mark of something else than one group.
-fn group_size(subject: &Subject) -> Option<u32> {
-    let size = subject.rthroughput.recip().round().max(1.0);
-    (subject.rthroughput > PIPELINED || (subject.rthroughput * size - 1.0).abs() < 0.04)
-        .then_some(size as u32)
-}
-
-/// Wide groups first, since each may hold narrower ones, and for each the purest blocker.
-fn simplicity(subject: &Subject) -> impl Ord + use<> {
-    let part = &subject.ingredient;
-    (
-        subject.slots as u32,
-        (subject.rthroughput * 12.0).round() as u32,
-        part.carries(),
-        part.vector_bytes() > 0,
-        subject.impurity as u32,
-        part.vector_bytes(),
-        subject.opcode.id(),
-    )
 }

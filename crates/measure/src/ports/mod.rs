@@ -9,9 +9,14 @@ mod discovery;
 mod dispatch;
 mod fitting;
 mod numbering;
+mod search;
+
+use std::collections::hash_map::Entry;
+use std::ptr;
 
 use exegete_isa::Opcode;
 use exegete_results::{Core, PortGroup, Row, Status};
+use rustc_hash::FxHashMap;
 
 use self::contention::Blocker;
 use self::dispatch::Dispatch;
@@ -22,14 +27,13 @@ use crate::session::Bench;
 use crate::{Error, Request, Session};
 
 /// An instruction, and what is known of it so far.
+#[derive(Clone)]
 struct Subject {
     opcode: Opcode<'static>,
     ingredient: Ingredient,
     rthroughput: f64,
     /// Dispatch slots, helpers included. 1 until they are measured.
     slots: f64,
-    /// What it needs of the groups found so far. A blocker should need nothing but its own.
-    impurity: f64,
 }
 
 impl Subject {
@@ -40,7 +44,6 @@ impl Subject {
             ingredient: bench.planner.ingredient(opcode, &row.operands)?,
             rthroughput,
             slots: 1.0,
-            impurity: 0.0,
         })
     }
 }
@@ -54,20 +57,28 @@ type Mix<'a> = Vec<(&'a Ingredient, usize)>;
 impl Bench<'_> {
     /// The cycles of one round of each mix; `None` if it cannot be built or does not run.
     fn time_mixes(&mut self, mixes: &[Mix]) -> Result<Vec<Option<Estimate>>, Error> {
-        let (mut trials, mut is_built) = (Vec::new(), Vec::new());
+        // A blocker alone is among the mixes once for each subject, and is built once.
+        let (mut trials, mut places, mut built) = (Vec::new(), Vec::new(), FxHashMap::default());
         for mix in mixes {
-            let trial = self
-                .planner
-                .mix(mix)
-                .map(|snippet| self.planner.trial(&snippet))
-                .transpose()?;
-            is_built.push(trial.is_some());
-            trials.extend(trial);
+            let parts = Vec::from_iter(
+                mix.iter()
+                    .map(|&(part, count)| (ptr::from_ref(part), count)),
+            );
+            places.push(match built.entry(parts) {
+                Entry::Occupied(place) => *place.get(),
+                Entry::Vacant(place) => {
+                    let snippet = self.planner.mix(mix);
+                    if let Some(snippet) = &snippet {
+                        trials.push(self.planner.trial(snippet)?);
+                    }
+                    *place.insert(snippet.map(|_| trials.len() - 1))
+                }
+            });
         }
-        let mut readings = self.read(&trials)?.into_iter();
-        Ok(is_built
+        let readings = self.read(&trials)?;
+        Ok(places
             .into_iter()
-            .map(|is_built| is_built.then(|| readings.next()?.ok()).flatten())
+            .map(|place| readings[place?].ok())
             .collect())
     }
 }

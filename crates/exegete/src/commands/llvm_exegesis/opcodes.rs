@@ -217,11 +217,12 @@ fn measure(job: &Job, entries: &mut [Entry], records: &mut [Record]) -> Result<(
             None => {}
         }
     }
+    let wants_uops = job.mode == Mode::Uops && !job.options.use_dummy_perf_counters;
     let mut session = job
         .machine
-        .session(jobs_for(runnable.len(), None))?
+        .session(jobs_for(runnable.len(), wants_uops, None))?
         .watched_by(job.meter);
-    if job.mode != Mode::Uops || job.options.use_dummy_perf_counters {
+    if !wants_uops {
         let configurations: Vec<_> = runnable
             .iter()
             .map(|(entry, _)| entry.configuration)

@@ -14,6 +14,7 @@ use super::flags::Execution;
 use super::records::Record;
 use crate::commands::measure::Phase;
 use crate::commands::measure::source::Source;
+use crate::commands::measure::sweep::jobs_for;
 use crate::failure::{Reported, Usage};
 
 pub fn benchmark(job: &mut Job, path: &Path) -> Result<Benchmark> {
@@ -53,7 +54,8 @@ pub fn benchmark(job: &mut Job, path: &Path) -> Result<Benchmark> {
     let mut staged = stage(job, 0)?;
     let mut record = record(job, &block, &staged[0])?;
     if options.benchmark_phase == Phase::Measure {
-        let mut session = job.machine.session(1)?.watched_by(job.meter);
+        let jobs = jobs_for(1, job.mode == Mode::Uops, None);
+        let mut session = job.machine.session(jobs)?.watched_by(job.meter);
         let infers = job.mode == Mode::Uops && job.uop_counters(&session).is_empty();
         let request = Request {
             uops: infers,

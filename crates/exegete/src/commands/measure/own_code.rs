@@ -8,7 +8,7 @@ use exegete_results::Results;
 use super::object::Dump;
 use super::progress::Progress;
 use super::source::Source;
-use super::sweep::{METHOD, Setup};
+use super::sweep::{METHOD, Setup, jobs_for};
 use super::{Options, Phase};
 use crate::output::Format;
 use crate::rows;
@@ -45,7 +45,9 @@ pub fn run(
     let mut problem = None;
     if options.phase == Phase::Measure {
         let progress = Progress::start()?;
-        let mut session = setup.session(1)?.watched_by(&progress);
+        let mut session = setup
+            .session(jobs_for(1, request.ports, options.jobs))?
+            .watched_by(&progress);
         let measured = session
             .measure_block(&block, request)?
             .context("interrupted")?;
@@ -53,7 +55,7 @@ pub fn run(
         results.clock = Some(session.clock());
         results.core = session.core.take();
         results.method.description = METHOD.to_owned();
-        results.method.cores = setup.cores.numbers[..1].to_vec();
+        results.method.cores = setup.cores.numbers[..session.cores()].to_vec();
         stopwatch.lap("measure");
     }
     if let Some(mut dump) = dump {

@@ -137,7 +137,7 @@ impl Setup {
             .collect();
 
         let progress = Progress::start()?;
-        let jobs = jobs_for(missing.len(), jobs);
+        let jobs = jobs_for(missing.len(), request.ports, jobs);
         let mut results = self.empty_results(request);
         let mut workers = self.workers(jobs)?;
         let hidden = host::hidden_features(&self.planner, opcodes, &mut *workers[0])?;
@@ -231,10 +231,14 @@ fn emulated_self() -> Result<Command> {
     Ok(command)
 }
 
-/// The cores worth using for so many opcodes.
-pub fn jobs_for(opcodes: usize, most: Option<NonZeroUsize>) -> usize {
-    most.map_or(MOST_JOBS, NonZeroUsize::get)
-        .min(1 + opcodes / OPCODES_A_JOB)
+/// The cores worth using for so many opcodes. Finding the ports by timing takes thousands more.
+pub fn jobs_for(opcodes: usize, finds_ports: bool, most: Option<NonZeroUsize>) -> usize {
+    let most = most.map_or(MOST_JOBS, NonZeroUsize::get);
+    if finds_ports {
+        most
+    } else {
+        most.min(1 + opcodes / OPCODES_A_JOB)
+    }
 }
 
 pub(super) fn figure_names(request: &Request) -> Vec<String> {
