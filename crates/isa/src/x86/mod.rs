@@ -1,6 +1,7 @@
 //! x86-64: its addresses, and the facts of its encodings.
 
 mod address;
+mod assemble;
 mod banks;
 mod decode;
 mod encode;
@@ -8,6 +9,7 @@ mod flow;
 mod print;
 
 pub use address::Address;
+pub use assemble::PlainAssembler;
 pub use exegete_model::x86::{
     Attributes, Bank, Domain, Encoding, Field, FpForm, Map, ModRm, Prefix, Space,
 };

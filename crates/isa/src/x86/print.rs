@@ -12,10 +12,12 @@ use crate::text::Writer;
 use crate::{Inst, Prefixes, Reg, Style, Syntax, Text};
 
 /// Padded with a blank.
-const CONDITIONS: [[u8; 2]; 16] = [
+pub(super) const CONDITIONS: [[u8; 2]; 16] = [
     *b"o ", *b"no", *b"b ", *b"ae", *b"e ", *b"ne", *b"be", *b"a ", *b"s ", *b"ns", *b"p ", *b"np",
     *b"l ", *b"ge", *b"le", *b"g ",
 ];
+
+pub(super) const ROUNDINGS: [&[u8; 8]; 4] = [b"{rn-sae}", b"{rd-sae}", b"{ru-sae}", b"{rz-sae}"];
 
 const FLOAT_COMPARISONS: [&str; 32] = [
     "eq", "lt", "le", "unord", "neq", "nlt", "nle", "ord", "eq_uq", "nge", "ngt", "false",
@@ -25,7 +27,7 @@ const FLOAT_COMPARISONS: [&str; 32] = [
 ];
 
 /// The name that a comparison's number has in a mnemonic.
-fn comparison_name(numbering: Comparison, number: i64) -> Option<&'static str> {
+pub(super) fn comparison_name(numbering: Comparison, number: i64) -> Option<&'static str> {
     let names: &[&str] = match numbering {
         Comparison::Sse => &FLOAT_COMPARISONS[..8],
         Comparison::Avx => &FLOAT_COMPARISONS,
@@ -254,9 +256,7 @@ impl<const INTEL: bool> Printer<'_, INTEL> {
                 }
                 out.bytes(b"}");
             }
-            Codec::Rounding => {
-                out.bytes([b"{rn-sae}", b"{rd-sae}", b"{ru-sae}", b"{rz-sae}"][value as usize % 4])
-            }
+            Codec::Rounding => out.bytes(ROUNDINGS[value as usize % 4]),
             Codec::Stack | Codec::MaskPair => {
                 let register = self.pack.get_register(Reg(value as u16));
                 let digit = b'0' + register.map_or(0, |register| register.encoding() as u8 % 8);

@@ -11,7 +11,7 @@ use rustix::fs::{MemfdFlags, OFlags, fcntl_setfl, memfd_create};
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 
 use super::link::{self, LINE_LABEL};
-use super::{Annotations, Block, Problem, pasted};
+use super::{Annotations, Block, Problem, pasted, plain};
 
 /// LLVM's comes first, as it knows every instruction that exegete does.
 const CANDIDATES: [&str; 3] = ["llvm-mc-22", "llvm-mc", "as"];
@@ -28,7 +28,8 @@ const MOST_MESSAGES: usize = 20;
 /// `llvm-mc`, or any other program that takes the arguments of GNU `as`.
 #[derive(Clone, Debug, Default)]
 pub struct Assembler {
-    /// Without one, the first that is installed of `llvm-mc-22`, `llvm-mc` and `as`.
+    /// Without one, plain x86 text needs none, and other text gets the first that is installed of
+    /// `llvm-mc-22`, `llvm-mc` and `as`.
     pub program: Option<OsString>,
     pub syntax: Syntax,
 }
@@ -37,6 +38,8 @@ pub struct Assembler {
 pub struct Assembled {
     pub block: Block,
     pub warnings: Vec<Problem>,
+    /// The text needed no assembler.
+    pub is_plain: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -68,6 +71,22 @@ impl Assembler {
         let text = text.replace(['\u{a0}', '\u{feff}'], " ");
         let annotations = Annotations::parse(&text, isa).map_err(AssemblyError::Text)?;
         let source = self.source(&text, isa.arch())?;
+        if self.program.is_none()
+            && let Some(block) = plain::block(&source, isa)
+        {
+            let (block, warnings) = (
+                Block {
+                    annotations,
+                    ..block
+                },
+                Vec::new(),
+            );
+            return Ok(Assembled {
+                block,
+                warnings,
+                is_plain: true,
+            });
+        }
         let (output, object) = self.run(&source, isa.arch())?;
         let messages = String::from_utf8_lossy(&output.stderr);
         if !output.status.success() {
@@ -86,6 +105,7 @@ impl Assembler {
                 ..link::block(&object, isa)?
             },
             warnings: located(&messages, "warning"),
+            is_plain: false,
         })
     }
 

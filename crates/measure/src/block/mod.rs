@@ -11,6 +11,7 @@ mod annotations;
 mod assembler;
 mod link;
 mod pasted;
+mod plain;
 mod timing;
 
 use std::fmt;

@@ -1,5 +1,6 @@
 //! x86-64 against LLVM, and its features against iced-x86.
 
+mod assembling;
 mod decoding;
 mod differences;
 mod encoding;
@@ -21,6 +22,8 @@ pub fn run(llvm: &Llvm, full: bool) -> Result<()> {
         tables::check(isa, &oracle),
         encoding::against_llvm(isa, &oracle, &samples),
         encoding::round_trip(isa, &samples),
+        assembling::statements(llvm, &samples, full),
+        assembling::programs(),
         features::check(isa, &samples),
         decoding::check(llvm, &oracle, &samples, full),
     ];
