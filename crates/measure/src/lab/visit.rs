@@ -6,6 +6,8 @@ use super::{Trial, Yardsticks};
 
 /// No blip of the core's clock gives one run this lead over all the others.
 const CLEAR_LEAD: f64 = 1.1;
+/// A chain's runs within this factor of their median are at its usual speed.
+const ONE_SPEED: f64 = 1.15;
 
 /// Chooses one of some runs, which are in order from the fastest.
 type Pick = fn(&[u64]) -> Option<u64>;
@@ -37,7 +39,7 @@ impl Visit {
         };
         // A stream is as fast as it ever runs. A chain starts with a full scheduler, and is faster only
         // in the odd run in which that drains.
-        let pick: Pick = if trial.is_chain { median } else { trusted };
+        let pick: Pick = if trial.is_chain { usual } else { trusted };
         let ticks_per_cycle = if is_counted {
             1.0
         } else {
@@ -80,6 +82,13 @@ fn trusted(runs: &[u64]) -> Option<u64> {
     Some(if is_clear { fastest } else { second })
 }
 
+/// The second fastest of those `runs` that are at about the speed of the median one.
+fn usual(runs: &[u64]) -> Option<u64> {
+    let least = median(runs)? as f64 / ONE_SPEED;
+    let alike = &runs[runs.partition_point(|&ticks| (ticks as f64) < least)..];
+    alike.get(1).or(alike.first()).copied()
+}
+
 fn median(runs: &[u64]) -> Option<u64> {
     runs.get(runs.len() / 2).copied()
 }
@@ -113,7 +122,7 @@ mod tests {
             ticks: long.map(|long| [0, long]).to_vec(),
         };
         let timing = Timing {
-            subject: series([600, 300, 600, 600, 300, 600]),
+            subject: series([660, 300, 600, 600, 300, 660]),
             yardsticks: vec![series([100; 6]); 2],
         };
         let yardsticks = Yardsticks {
