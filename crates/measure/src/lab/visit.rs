@@ -43,7 +43,7 @@ impl Visit {
         let ticks_per_cycle = if is_counted {
             1.0
         } else {
-            slope(reference, [pick; 2])? / f64::from(yardsticks.reference.copies)
+            ticks_per_iteration(reference)? / f64::from(yardsticks.reference.copies)
         };
         let cycles = |ticks: f64, copies| ticks / ticks_per_cycle / f64::from(copies);
         let subject = |long| Some(cycles(slope(&timing.subject, [pick, long])?, trial.copies));

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 use exegete_cost::Scheduler;
 use exegete_isa::{Arch, Isa};
 use exegete_model::sched::Schedule;
+use exegete_results::Status;
 
 use super::patch;
 use crate::accuracy::mixes::{self, Mix};
@@ -26,7 +27,21 @@ pub fn run(llvm: &Llvm, full: bool) -> Result<()> {
     let after = super::scheduler(Schedule::new(&pack).context("no pack")?, cpu)?;
 
     let label = format!("patch for this {cpu}, against a second sweep");
-    let removal = patch::removes_disagreements(&label, &before, &after, &sweep::measure(&[])?);
+    let second = sweep::measure(&[])?;
+    // A noisy figure disagrees with no model.
+    let with = |status| {
+        second
+            .rows
+            .iter()
+            .filter(|row| row.status == status)
+            .count()
+    };
+    let noisy = with(Status::Noisy);
+    ensure!(
+        noisy <= with(Status::Ok) / 100,
+        "the second sweep has {noisy} noisy rows: the machine is too busy"
+    );
+    let removal = patch::removes_disagreements(&label, &before, &after, &second);
     let mixes = mixes::measure(&first)?;
     let errors: Vec<_> = mixes
         .iter()
