@@ -1,7 +1,7 @@
 //! Finds features that a hypervisor hides from CPUID, and that the core runs all the same.
 
 use exegete_isa::x86::Space;
-use exegete_isa::{Feature, FeatureSet, Opcode};
+use exegete_isa::{Feature, Opcode};
 use exegete_sandbox::{Batch, Executor, Job};
 
 use crate::{Error, Planner};
@@ -51,21 +51,20 @@ pub fn hidden_features(
     if witnesses.is_empty() {
         return Ok(Vec::new());
     }
-    let hoped: FeatureSet = known
-        .iter()
-        .chain(witnesses.iter().map(|(feature, _)| feature.id()))
-        .collect();
+    // A witness is set up with instructions of the features that its own implies.
+    let mut hoped = known;
+    for &(feature, _) in &witnesses {
+        hoped.enable(feature);
+    }
     let hopeful = Planner::new(planner.isa(), hoped)?;
     let (mut features, mut jobs) = (Vec::new(), Vec::new());
     for (feature, opcode) in witnesses {
-        if let Some(experiment) = hopeful
-            .plan(opcode)
-            .ok()
-            .and_then(|plan| plan.experiments.into_iter().next())
-        {
+        let plan = hopeful.plan(opcode).ok();
+        let trial = plan.and_then(|plan| hopeful.trial(&plan.experiments.first()?.snippet).ok());
+        if let Some(trial) = trial {
             features.push(feature);
             jobs.push(Job {
-                program: hopeful.trial(&experiment.snippet)?.program,
+                program: trial.program,
                 span: 0,
             });
         }

@@ -22,6 +22,8 @@ const ALIASES: &[(&str, &str)] = &[
     ("LZCNT", "bsr"),
     ("TZCNT", "bsf"),
     ("CLFLUSHOPT", "clflush"),
+    ("CLUI", "rdpkru"),
+    ("STUI", "wrpkru"),
 ];
 
 /// llvm-exegesis has no sandbox, so it also runs what leaves the process. It also emits opcodes of

@@ -37,7 +37,7 @@ fn list(opcodes: impl IntoIterator<Item = Opcode<'static>>) -> String {
 
 fn opcodes(tools: &Tools) -> Result<()> {
     let planner = host_planner()?;
-    for opcode in ["IMUL64rr", "VPERMT2BZrrk", "PSHUFBrr"] {
+    for opcode in ["IMUL64rr", "MULPDrm", "PSHUFBrr"] {
         let peer = tools.peer_for_both(&format!("--opcode-name={opcode}"), 5)?;
         let ours = tools.ours(&["measure", opcode], 5)?;
         report_cost(&format!("measure {opcode}"), ours, peer, 2.0);
