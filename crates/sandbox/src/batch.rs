@@ -63,7 +63,8 @@ pub(crate) type Greeting = Result<(u64, Opened), String>;
 /// The parent sends references, and the worker receives values.
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(crate) enum Request<B = Batch, C = Census, P = Program> {
-    Time(B),
+    /// With a heater, if it needs one.
+    Time(B, Option<P>),
     Count(C),
     /// So many runs of a program.
     Sample(P, u32),

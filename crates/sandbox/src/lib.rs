@@ -27,6 +27,16 @@ pub trait Executor {
     /// One outcome for each job, in order.
     fn run(&mut self, batch: &Batch) -> Result<Vec<Outcome>, Error>;
 
+    /// Like [`Executor::run`], on a core that is used to hungry code: now and then, `heater` runs
+    /// for some milliseconds between two jobs.
+    fn run_warm(
+        &mut self,
+        batch: &Batch,
+        _heater: Option<&Program>,
+    ) -> Result<Vec<Outcome>, Error> {
+        self.run(batch)
+    }
+
     /// Which of its [`Counters`] work.
     fn opened(&self) -> Opened {
         Opened::default()

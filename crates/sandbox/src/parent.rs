@@ -88,15 +88,20 @@ impl Executor for Sandbox {
     }
 
     fn run(&mut self, batch: &Batch) -> Result<Vec<Outcome>, Error> {
-        match self.ask(Request::Time(batch))? {
+        self.run_warm(batch, None)
+    }
+
+    fn run_warm(&mut self, batch: &Batch, heater: Option<&Program>) -> Result<Vec<Outcome>, Error> {
+        match self.ask(Request::Time(batch, heater))? {
             Some(outcomes) => Ok(outcomes),
             None => by_halves(&batch.jobs, |jobs| {
                 let yardsticks = batch.yardsticks.clone();
-                self.run(&Batch {
+                let half = Batch {
                     jobs,
                     yardsticks,
                     ..*batch
-                })
+                };
+                self.run_warm(&half, heater)
             }),
         }
     }

@@ -43,6 +43,8 @@ pub(crate) struct Yardsticks {
     pub reference: Trial,
     /// Code as wide as the core, which slows when anything else runs on it.
     pub canary: Trial,
+    /// Code that draws as much current as any, where cores are known to ration that.
+    pub heater: Option<Program>,
 }
 
 pub(crate) type Reading = Result<Estimate, Fault>;
@@ -197,12 +199,19 @@ impl Lab {
             program: trial.program.clone(),
             span,
         };
-        let Yardsticks { reference, canary } = &self.yardsticks;
-        let outcomes = executor.run(&Batch {
+        let Yardsticks {
+            reference,
+            canary,
+            heater,
+        } = &self.yardsticks;
+        let may_be_hungry = |trial: &Trial| !trial.is_chain && !std::ptr::eq(trial, canary);
+        let needs_heat = !self.is_hurried() && trials.clone().any(may_be_hungry);
+        let batch = Batch {
             yardsticks: vec![job(reference, self.span), job(canary, self.span / 2)],
             jobs: trials.clone().map(|trial| job(trial, self.span)).collect(),
             rounds,
-        })?;
+        };
+        let outcomes = executor.run_warm(&batch, heater.as_ref().filter(|_| needs_heat))?;
         let is_counted = executor.counts_cycles();
         let visits: Vec<_> = (trials.zip(outcomes))
             .map(|(trial, outcome)| {

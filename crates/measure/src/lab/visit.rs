@@ -128,6 +128,7 @@ mod tests {
         let yardsticks = Yardsticks {
             reference: trial(true),
             canary: trial(false),
+            heater: None,
         };
         let cycles = |is_chain| {
             Visit::new(&timing, &trial(is_chain), &yardsticks, false)

@@ -70,6 +70,11 @@ pub(crate) trait Architecture: crate::block::Stage + Vary + Send + Sync {
     /// Another instruction that a core may run with no port, and an add of two registers.
     fn move_and_add(&self) -> Option<[Opcode<'static>; 2]>;
 
+    /// Opcodes that together draw the most current, if some cores ration that.
+    fn hungry(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// Whether the opcode is of an old vector extension that must not meet wider vectors.
     fn is_legacy(&self, _opcode: Opcode) -> bool {
         false
@@ -350,7 +355,15 @@ impl Planner {
         Ok(Yardsticks {
             reference: self.trial(&reference)?,
             canary: self.trial(&canary)?,
+            heater: self.heater(),
         })
+    }
+
+    fn heater(&self) -> Option<Program> {
+        let ingredient = |name: &&str| self.ingredient(self.isa.opcode_named(name)?, &[]);
+        let parts: Vec<Ingredient> = self.arch.hungry().iter().filter_map(ingredient).collect();
+        let mix = self.mix(&Vec::from_iter(parts.iter().map(|part| (part, 1))))?;
+        self.arch.assemble(&mix).ok()
     }
 }
 

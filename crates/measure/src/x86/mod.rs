@@ -143,6 +143,16 @@ impl Architecture for X86 {
         ])
     }
 
+    fn hungry(&self) -> &'static [&'static str] {
+        &[
+            "VFMADD231PDYm",
+            "VMULPDYrm",
+            "VADDPDYrr",
+            "POPCNT64rm",
+            "ADD64rr",
+        ]
+    }
+
     fn is_legacy(&self, opcode: Opcode) -> bool {
         opcode
             .x86()

@@ -12,6 +12,7 @@ mod samples;
 mod seccomp;
 mod signals;
 mod space;
+mod warming;
 
 use std::io::{self, BufReader, Write};
 use std::os::fd::{AsFd, AsRawFd, RawFd};
@@ -25,6 +26,7 @@ pub use self::arch::CLOCK;
 use self::memory::Memory;
 use self::perf::Meters;
 pub use self::seccomp::is_emulated;
+use self::warming::Warming;
 use crate::batch::{Greeting, Request};
 use crate::{Counters, Opened};
 
@@ -45,10 +47,14 @@ pub fn serve() -> io::Result<()> {
     let Ok((mut memory, meters, _)) = prepared else {
         return Ok(());
     };
+    let mut warming = Warming::default();
     while let Ok(request) = <Request>::deserialize_reader(&mut requests) {
         let memory = &mut memory;
         let reply = match request {
-            Request::Time(batch) => borsh::to_vec(&rounds::run(&batch, memory, &meters)),
+            Request::Time(batch, heater) => {
+                let heater = heater.as_ref().map(|heater| (heater, &mut warming));
+                borsh::to_vec(&rounds::run(&batch, heater, memory, &meters))
+            }
             Request::Count(jobs) => borsh::to_vec(&census::count(&jobs, memory, &meters)),
             Request::Sample(program, runs) => {
                 borsh::to_vec(&census::sample(&program, runs, memory, &meters))

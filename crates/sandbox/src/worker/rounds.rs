@@ -6,18 +6,27 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use super::memory::{Loaded, Memory};
 use super::perf::{Counter, Meters};
 use super::space::{self, Entered};
+use super::warming::Warming;
 use super::{arch, signals};
 use crate::batch::Reply;
-use crate::{Batch, Cause, Fault, Outcome, Series, Timing};
+use crate::{Batch, Cause, Fault, Outcome, Program, Series, Timing};
 
 /// A job stops early once it has used this many spans for each of its rounds.
 const SPANS_A_ROUND: u64 = 40;
 const FEWEST_ROUNDS: u32 = 3;
 const MOST_ITERATIONS: u64 = 1 << 24;
+/// One run of the heater takes some microseconds.
+const HEATING_ITERATIONS: u64 = 400;
 
-pub fn run(batch: &Batch, memory: &mut Memory, meters: &Meters) -> Reply<Timing> {
+pub fn run(
+    batch: &Batch,
+    mut heater: Option<(&Program, &mut Warming)>,
+    memory: &mut Memory,
+    meters: &Meters,
+) -> Reply<Timing> {
     let jobs = || batch.yardsticks.iter().chain(&batch.jobs);
-    let programs: Vec<_> = jobs().map(|job| &job.program).collect();
+    let mut programs: Vec<_> = jobs().map(|job| &job.program).collect();
+    programs.extend(heater.as_ref().map(|(program, _)| program));
     let loaded = memory.load(&programs).map_err(|error| error.to_string())?;
     let mut spans = loaded.iter().zip(jobs().map(|job| job.span));
     let yardsticks = (spans.by_ref().take(batch.yardsticks.len()))
@@ -30,6 +39,10 @@ pub fn run(batch: &Batch, memory: &mut Memory, meters: &Meters) -> Reply<Timing>
         .map_err(|fault| format!("a yardstick failed: {}", fault.cause))?;
     Ok(spans
         .map(|(program, span)| {
+            if let Some(((_, warming), heater)) = heater.as_mut().zip(loaded.last()) {
+                let heater = Subject::enter(heater, meters)?;
+                warming.keep(arch::clock, || heater.run(HEATING_ITERATIONS))?;
+            }
             time(
                 &Subject::enter(program, meters)?,
                 span,

@@ -52,7 +52,9 @@ pub fn measure(results: &Results) -> Result<Vec<Mix<'_>>> {
         .iter()
         .map(|draw| draw.iter().map(|(_, part)| part.clone()).collect())
         .collect();
-    let cycles = Session::new(&planner, vec![Box::new(sweep::sandbox()?)])?.time_mixes(&parts)?;
+    let cycles = Session::new(&planner, vec![Box::new(sweep::sandbox()?)])?
+        .on(&results.host)
+        .time_mixes(&parts)?;
     let mix = |(draw, cycles): (&Vec<&(_, _)>, Option<f64>)| {
         Some(Mix {
             rows: draw.iter().map(|(row, _)| *row).collect(),
