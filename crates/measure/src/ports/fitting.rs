@@ -12,6 +12,8 @@ const HALF_EXCUSED: f64 = 0.4;
 
 /// The fraction of a cycle by which a group may seem to exceed what the throughput allows.
 const SLACK: f64 = 0.3;
+/// It is at most this share, or three ports would do for what runs four times a cycle.
+const SLACK_SHARE: f64 = 0.15;
 /// The error of leaving the throughput to something that is no group.
 const UNEXPLAINED: f64 = 0.2;
 /// Breaking a limit weighs more than any error of measurement.
@@ -110,7 +112,8 @@ fn misfit(needs: &[(Ports, f64)], cycles: &[f64], limits: Limits) -> f64 {
         } else {
             0
         };
-        let too_slow = confined - (limits.rthroughput * f64::from(group.count()) + SLACK).floor();
+        let allowed = limits.rthroughput * f64::from(group.count());
+        let too_slow = confined - (allowed + SLACK.min(SLACK_SHARE * allowed)).floor();
         let excess = nested.saturating_sub(limits.groups) as f64 + too_slow.max(0.0);
         error + rest.powi(2) + LIMIT_WEIGHT * excess
     };
@@ -156,6 +159,11 @@ mod tests {
             ),
             ["1*p0", "2*p012"]
         );
+    }
+
+    #[test]
+    fn no_group_is_narrower_than_the_throughput_needs() {
+        assert_eq!(fitted(&[(0b1111, 1.0), (0b111, 1.0)], 0.25, 1), ["1*p0123"]);
     }
 
     #[test]

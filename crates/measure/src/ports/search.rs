@@ -3,7 +3,7 @@
 //! Each timing can only rule a candidate out or make it less simple. So only those at the head of
 //! the line are timed, and most candidates meet few blockers.
 
-use exegete_isa::Opcode;
+use exegete_isa::{Opcode, OperandKind};
 use rustc_hash::FxHashSet;
 
 use super::contention::{Blocker, confined};
@@ -215,6 +215,7 @@ impl Session<'_> {
             let only_moves =
                 part.memory_use() == (false, false) || opcode.mnemonic().contains("mov");
             only_moves
+                && !has_long_constant(*opcode)
                 && seen.insert((
                     opcode.mnemonic(),
                     part.vector_bytes(),
@@ -267,6 +268,16 @@ impl Session<'_> {
         })?;
         Ok(slots.into_iter().collect())
     }
+}
+
+/// Such a constant takes more than its share of the µop cache, which then limits the throughput.
+fn has_long_constant(opcode: Opcode) -> bool {
+    opcode.operands().any(|operand| {
+        matches!(
+            operand.kind(),
+            OperandKind::Immediate { bytes: 8 } | OperandKind::Absolute { .. }
+        )
+    })
 }
 
 /// Whether one group of ports, and not dispatch, may be what limits `subject`.
