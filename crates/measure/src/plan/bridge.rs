@@ -15,6 +15,9 @@ pub(crate) enum Link {
     Select(Value),
     VectorPin(Value),
     VectorCopy,
+    /// The same among floating-point units, for a form that runs in those. A result that passes
+    /// through an integer unit may take a cycle longer each way.
+    FloatCopy,
     /// From one register file to another, which cannot be timed one way.
     Cross,
 }
@@ -27,16 +30,18 @@ pub enum Helper {
     Select,
     VectorPin,
     VectorCopy,
+    FloatCopy,
 }
 
 impl Helper {
     /// Each comes after those that its calibration includes.
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
         Self::Pin,
         Self::SetFlags,
         Self::Select,
         Self::VectorPin,
         Self::VectorCopy,
+        Self::FloatCopy,
     ];
 
     /// A chain of this helper, and the other helpers in that chain.
@@ -55,6 +60,7 @@ impl Helper {
             ),
             Self::VectorPin => (File::Vector, &[Link::VectorPin(one)], &[]),
             Self::VectorCopy => (File::Vector, &[Link::VectorCopy], &[]),
+            Self::FloatCopy => (File::Vector, &[Link::FloatCopy], &[]),
         };
         Some((chain(arch, file, links)?, others))
     }
@@ -116,7 +122,7 @@ impl Bridge {
                 &[Link::Cross, pin, Link::Cross],
             ],
             (Vector, Vector, true) => &[&[Link::VectorPin(slot.value)]],
-            (Vector, Vector, false) => &[&[Link::VectorCopy]],
+            (Vector, Vector, false) => &[&[Link::FloatCopy], &[Link::VectorCopy]],
             (_, Integer, true) => &[&[Link::Cross, pin]],
             _ => &[&[Link::Cross]],
         };
@@ -150,6 +156,7 @@ impl Bridge {
             Link::Select(_) => self.subtract.push(Helper::Select),
             Link::VectorPin(_) => self.subtract.push(Helper::VectorPin),
             Link::VectorCopy => self.subtract.push(Helper::VectorCopy),
+            Link::FloatCopy => self.subtract.push(Helper::FloatCopy),
             Link::Add | Link::Cross => self.is_round_trip = true,
         }
     }

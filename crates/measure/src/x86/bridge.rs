@@ -1,7 +1,7 @@
 //! Helper instructions: those that close a chain, and those that cut one.
 
-use exegete_isa::x86::Address;
-use exegete_isa::{Inst, OperandKind};
+use exegete_isa::x86::{Address, Domain};
+use exegete_isa::{Inst, Opcode, OperandKind};
 
 use super::X86;
 use crate::plan::{Architecture, Draft, File, Form, Link, Slot, Value, View};
@@ -52,6 +52,8 @@ impl X86 {
             Link::Select(value) => joiner.select(flag, to, value),
             Link::VectorPin(value) => joiner.vector_pin(from, to, value),
             Link::VectorCopy => joiner.vector_copy(from, to),
+            Link::FloatCopy if opcode.is_none_or(is_float) => joiner.float_copy(from, to),
+            Link::FloatCopy => None,
             Link::Cross => joiner.cross(from, to),
         }?;
         Some(joiner.code)
@@ -124,6 +126,11 @@ impl X86 {
     }
 }
 
+fn is_float(opcode: Opcode) -> bool {
+    let domain = opcode.x86().map(|encoding| encoding.domain());
+    matches!(domain, Some(Domain::PackedSingle | Domain::PackedDouble))
+}
+
 impl Joiner<'_, '_> {
     fn push(&mut self, name: &'static str, registers: &[View]) -> Option<()> {
         self.code.push(self.x86.op_on(name, registers)?);
@@ -189,6 +196,17 @@ impl Joiner<'_, '_> {
                 .with(SAME_LANES),
         );
         Some(())
+    }
+
+    /// An OR into a fresh zero, since even `shufps` runs in an integer unit of some cores.
+    fn float_copy(&mut self, from: View, to: View) -> Option<()> {
+        let (from, to) = (from.with_bytes(16), to.with_bytes(16));
+        let zero = self.draft.constant(File::Vector, 16, Value::Bits(0))?;
+        if from.number == to.number {
+            return self.push("ORPSrr", &[to, to, zero]);
+        }
+        self.push("MOVAPSrr", &[to, zero])?;
+        self.push("ORPSrr", &[to, to, from])
     }
 
     /// One instruction from one register file to another.

@@ -142,7 +142,14 @@ impl X86 {
             _ if mnemonic.contains("xsave") || mnemonic.contains("xrstor") => set_state_area(form),
             _ => {}
         }
-        if POSTED.contains(&mnemonic) {
+        // Stores around the cache merge in a buffer, which goes out to memory when its line is whole.
+        let streamed =
+            (form.access.as_mut()).filter(|access| access.stores && mnemonic.contains("movnt"));
+        let fills_a_line = streamed.is_some_and(|access| {
+            access.cells.retain(|cell| (0..32).contains(cell));
+            access.bytes == 64
+        });
+        if POSTED.contains(&mnemonic) || fills_a_line {
             self.spread_over_lines(form, mnemonic)?;
         }
         let has_effects = opcode.is(Flags::SIDE_EFFECTS)

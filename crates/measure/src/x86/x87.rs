@@ -70,6 +70,21 @@ pub(super) fn pushes(opcode: Opcode) -> i32 {
     }
 }
 
+/// `stream`, repeated so that each copy of `opcode` has a cell of its own. On some cores, and only
+/// in some pages, `fldt` waits for the last one from the same address.
+fn over_cells(stream: &[Vec<Inst>], opcode: Opcode) -> Vec<Vec<Inst>> {
+    const DISPLACEMENT: usize = 3;
+    // The longest pattern in memory has this many bytes.
+    let cells = values::cells(16);
+    let count = cells.len().next_multiple_of(stream.len());
+    let mut copies = Vec::from_iter(stream.iter().cycle().take(count).cloned());
+    let subjects = (copies.iter_mut().flatten()).filter(|inst| inst.opcode() == opcode.id());
+    for (inst, &cell) in subjects.zip(cells.iter().cycle()) {
+        inst.set(DISPLACEMENT, cell);
+    }
+    copies
+}
+
 impl X86 {
     pub(super) fn plan_x87(&self, opcode: Opcode<'static>) -> Option<Plan> {
         let stack: Vec<_> = (0..8)
@@ -90,7 +105,7 @@ impl X86 {
         let pop = self.op("ST_FPrr")?.with(stack[0]);
 
         let effect = effect(opcode);
-        let (stream, why): (Vec<Vec<Inst>>, _) = match effect {
+        let (mut stream, why): (Vec<Vec<Inst>>, _) = match effect {
             Effect::Reads { pops: 0 } => (vec![vec![op(1)]], "it changes no register"),
             Effect::Reads { pops } => (
                 vec![[vec![copy(0); pops], vec![op(2)]].concat()],
@@ -124,6 +139,9 @@ impl X86 {
             _ => 4,
         };
         let is_upper_bound = stream[0].len() > 1;
+        if let Some(OperandKind::Memory { bytes: 1.., .. }) = operand {
+            stream = over_cells(&stream, opcode);
+        }
         let snippet = self.x87_snippet(opcode, &stream, depth, why)?;
         let is_slow = matches!(operand, Some(OperandKind::Memory { bytes: 0, .. }));
         let snippet = snippet.sized(if is_slow { 2 } else { WIDE_BODY });

@@ -235,7 +235,13 @@ fn a_gather_gets_its_mask_back_after_every_copy() {
 #[test]
 fn copies_that_go_out_to_memory_never_wait_for_one_cache_line() {
     let isa = Isa::x86_64();
-    for opcode in ["CLZERO64r", "MOVDIR64B64", "MOVDIRI64", "CLWB"] {
+    for opcode in [
+        "CLZERO64r",
+        "MOVDIR64B64",
+        "MOVDIRI64",
+        "CLWB",
+        "VMOVNTPSZmr",
+    ] {
         let snippet = &plan("znver5", opcode).experiments[0].snippet;
         let is_step = |inst: &&Inst| isa.text(inst, Syntax::Att).starts_with("leaq 64(");
         let steps = snippet.instructions().filter(is_step).count();
@@ -243,6 +249,35 @@ fn copies_that_go_out_to_memory_never_wait_for_one_cache_line() {
         assert_eq!((snippet.copies, snippet.units), (512, 1), "{opcode}");
         assert_eq!(steps.max(distinct.len()), 512, "{opcode}");
     }
+}
+
+#[test]
+fn narrow_stores_around_the_cache_never_complete_a_line() {
+    for (opcode, cells) in [("MOVNTI_64mr", 4), ("MOVNTPSmr", 2), ("VMOVNTDQYmr", 1)] {
+        let snippet = &plan("znver3", opcode).experiments[0].snippet;
+        let distinct: HashSet<&Inst> = snippet.instructions().collect();
+        assert_eq!(distinct.len(), cells, "{opcode}");
+    }
+}
+
+#[test]
+fn x87_loads_take_cells_in_turn() {
+    let snippet = &plan("znver3", "LD_F80m").experiments[0].snippet;
+    let distinct: HashSet<&Inst> = snippet.instructions().step_by(2).collect();
+    assert_eq!(distinct.len(), 16);
+}
+
+#[test]
+fn a_helper_runs_in_the_units_of_its_instruction() {
+    let helpers = |opcode| {
+        let is_from_mask =
+            |chain: &Experiment| matches!(chain.goal, Goal::Latency { from, .. } if from == "XMM0");
+        let mut chains = plan("znver3", opcode).experiments.into_iter();
+        let why = chains.find(is_from_mask).unwrap().snippet.why;
+        why.split(',').next().unwrap().to_owned()
+    };
+    assert_eq!(helpers("BLENDVPDrr0"), "movaps + orps");
+    assert_eq!(helpers("PBLENDVBrr0"), "pshufd");
 }
 
 #[test]
