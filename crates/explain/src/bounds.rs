@@ -120,7 +120,9 @@ impl Line {
                     .max_by_key(|units| units.count_ones())
             })
             .flatten();
-        demands.filter(move |demand| Some(demand.units) != fused)
+        demands
+            .filter(move |demand| Some(demand.units) != fused)
+            .chain(&self.commit)
     }
 }
 

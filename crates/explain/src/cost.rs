@@ -5,9 +5,9 @@ use std::rc::Rc;
 use exegete_cost::pressure::{Demand, Units};
 use exegete_isa::{Inst, Isa};
 
-use crate::Line;
 use crate::memory::Access;
 use crate::wiring::Wiring;
+use crate::{Commit, Line};
 
 /// What one instruction costs.
 #[derive(Clone, Debug, Default)]
@@ -82,6 +82,11 @@ pub trait Costs {
 
     /// The cycles that a `push` or `pop` adds to the next write of the stack pointer.
     fn stack_sync(&self) -> f64;
+
+    /// How stores enter the cache, if that is known.
+    fn commit(&self) -> Option<Commit> {
+        None
+    }
 
     /// The name of a set of units.
     fn units(&self, units: Units) -> String;

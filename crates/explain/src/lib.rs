@@ -11,6 +11,7 @@
 
 mod bounds;
 mod chain;
+mod commit;
 mod cost;
 mod graph;
 mod measured;
@@ -24,10 +25,11 @@ mod wiring;
 
 use std::rc::Rc;
 
-use exegete_cost::pressure::Units;
+use exegete_cost::pressure::{Demand, Units};
 use exegete_isa::{Flow, Inst};
 
 pub use crate::bounds::{Bound, Bounds};
+pub use crate::commit::Commit;
 pub use crate::cost::{Cost, Costs};
 pub use crate::measured::{Measured, measured_as};
 pub use crate::memory::{Access, Mode};
@@ -49,6 +51,8 @@ pub struct Line {
     /// It is one µop with the instruction after it.
     pub is_fused: bool,
     pub is_taken: bool,
+    /// What its store costs by going to another block of the cache than the store before.
+    pub commit: Option<Demand>,
 }
 
 #[derive(Clone, Debug)]
@@ -84,8 +88,11 @@ impl<C: Costs> Explainer<C> {
     pub fn explain(&mut self, code: &[(u64, Inst)]) -> Explanation {
         self.costs.begin(code.len());
         let mut lines = self.lines(code);
-        let meetings = memory::meetings(self.costs.isa(), &self.homes, &lines);
-        let graph = graph::of(&lines, &meetings, &self.homes, &self.costs);
+        let traffic = memory::traffic(self.costs.isa(), &self.homes, &lines);
+        if let Some(commit) = self.costs.commit() {
+            commit.charge(&mut lines, &traffic.stores);
+        }
+        let graph = graph::of(&lines, &traffic.meetings, &self.homes, &self.costs);
         let (dependency, cycle) = chain::slowest(graph.values, &graph.edges);
         for edge in cycle {
             let line = &mut lines[edge.inst as usize];
@@ -113,6 +120,7 @@ impl<C: Costs> Explainer<C> {
                 waits_for_store: false,
                 is_fused: false,
                 is_taken,
+                commit: None,
             };
             if let Some(last) = lines.last_mut() {
                 last.is_fused = self.costs.fuses(last, &line);

@@ -8,13 +8,13 @@ use exegete_isa::{Flags, Inst, Isa, Opcode, OpcodeId, OperandInfo, OperandKind, 
 use exegete_results::{Ports, Results, Row};
 use rustc_hash::FxHashMap;
 
-use crate::Line;
 use crate::cost::{Cost, Costs};
 use crate::memory::Access;
 use crate::paths::{latency, least};
 use crate::probes::{Probe, Shape, has_one_source_twice, may_be_idiom};
-use crate::traits::{Traits, probed};
+use crate::traits::{COMMIT_UNIT, Traits, probed};
 use crate::wiring::{Use, Wiring};
+use crate::{Commit, Line};
 
 /// A copy that is faster than this was made by the renamer.
 const ELIMINATED: f64 = 0.6;
@@ -25,7 +25,7 @@ const UNEXPLAINED: f64 = 1.3;
 const ROUNDING: f64 = 0.4;
 /// Units from here on are no ports. Each stands for what limits one mnemonic, such as a divider.
 const FIRST_OWN_UNIT: u32 = 64;
-const OWN_UNITS: usize = (Units::BITS - FIRST_OWN_UNIT) as usize;
+const OWN_UNITS: usize = (COMMIT_UNIT.ilog2() - FIRST_OWN_UNIT) as usize;
 
 pub struct Measured<'a> {
     isa: &'static Isa,
@@ -372,11 +372,16 @@ impl Costs for Measured<'_> {
         self.traits.forwarding(store, load)
     }
 
+    fn commit(&self) -> Option<Commit> {
+        self.traits.commit
+    }
+
     fn units(&self, units: Units) -> String {
         let ports = Some(Ports(units as u64)).filter(|ports| ports.0 != 0);
         let own = (self.own_units.iter().zip(FIRST_OWN_UNIT..Units::BITS))
             .filter(|(_, unit)| units >> unit & 1 == 1)
             .map(|(mnemonic, _)| format!("unit({mnemonic})"));
-        Vec::from_iter(ports.iter().map(Ports::to_string).chain(own)).join("+")
+        let commit = (units & COMMIT_UNIT != 0).then(|| "unit(cache writes)".to_owned());
+        Vec::from_iter(ports.iter().map(Ports::to_string).chain(own).chain(commit)).join("+")
     }
 }

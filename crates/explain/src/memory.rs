@@ -14,7 +14,7 @@ use crate::Line;
 use crate::wiring::{Arithmetic, File, Homes, Use};
 
 /// A load finds a store of up to one less than this many passes before.
-const PASSES: u32 = 5;
+pub(crate) const PASSES: u32 = 5;
 /// An older store than this has left any core's queue.
 const STORE_QUEUE: usize = 96;
 pub(crate) const LINE: u64 = 64;
@@ -36,10 +36,16 @@ pub struct Access {
 /// How an address is formed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mode {
+    /// Relative to x86's stack pointer, which some cores alone follow in their renamer.
+    Stack,
     Based,
     Indexed,
     /// Relative to the instruction, or absolute.
     Global,
+}
+
+impl Mode {
+    pub(crate) const ALL: [Self; 4] = [Self::Stack, Self::Based, Self::Indexed, Self::Global];
 }
 
 impl Access {
@@ -76,19 +82,35 @@ struct Machine<'a> {
     changes: Vec<(u64, u64)>,
 }
 
-/// The loads of a pass that meet a store, in order.
-pub(crate) fn meetings(isa: &Isa, homes: &Homes, lines: &[Line]) -> Vec<Meeting> {
-    let mut meetings = Vec::new();
+/// One store of one pass.
+pub(crate) struct Store {
+    pass: u32,
+    pub position: usize,
+    pub access: Access,
+    value: u64,
+}
+
+/// Both are in order. They are empty if no store has another access to meet.
+#[derive(Default)]
+pub(crate) struct Traffic {
+    /// The loads of a pass that meet a store.
+    pub meetings: Vec<Meeting>,
+    /// Those of [`PASSES`] passes.
+    pub stores: Vec<Store>,
+}
+
+pub(crate) fn traffic(isa: &Isa, homes: &Homes, lines: &[Line]) -> Traffic {
     let wirings = || lines.iter().map(|line| &line.cost.wiring);
-    if !wirings().any(|wiring| wiring.stores) || !wirings().any(|wiring| wiring.loads) {
-        return meetings;
+    let storing = wirings().filter(|wiring| wiring.stores).count();
+    if storing == 0 || storing == 1 && !wirings().any(|wiring| wiring.loads) {
+        return Traffic::default();
     }
     let mut machine = Machine {
         isa,
         homes,
         changes: vec![(0, 0); homes.count],
     };
-    let mut queue: Vec<(u32, usize, Access, u64)> = Vec::with_capacity(16);
+    let (mut meetings, mut stores) = (Vec::new(), Vec::<Store>::with_capacity(16));
     for pass in 1..=PASSES {
         for (position, line) in lines.iter().enumerate() {
             let wiring = &line.cost.wiring;
@@ -96,29 +118,33 @@ pub(crate) fn meetings(isa: &Isa, homes: &Homes, lines: &[Line]) -> Vec<Meeting>
                 .then(|| machine.access(line))
                 .flatten();
             let loaded = access.filter(|_| wiring.loads).map(|load| {
-                let mut recent = queue.iter().rev().take(STORE_QUEUE);
-                let Some(&(then, at, store, value)) = recent.find(|entry| entry.2.overlaps(&load))
-                else {
+                let mut recent = stores.iter().rev().take(STORE_QUEUE);
+                let Some(store) = recent.find(|store| store.access.overlaps(&load)) else {
                     return hash(load.address);
                 };
                 meetings.extend((pass == PASSES).then_some(Meeting {
-                    store: (at, store),
+                    store: (store.position, store.access),
                     load: (position, load),
-                    passes: pass - then,
+                    passes: pass - store.pass,
                 }));
-                if store.address == load.address {
-                    value
+                if store.access.address == load.address {
+                    store.value
                 } else {
-                    hash((value, load.address))
+                    hash((store.value, load.address))
                 }
             });
             let value = machine.run(line, loaded);
-            if let Some(store) = access.filter(|_| wiring.stores) {
-                queue.push((pass, position, store, value));
+            if let Some(access) = access.filter(|_| wiring.stores) {
+                stores.push(Store {
+                    pass,
+                    position,
+                    access,
+                    value,
+                });
             }
         }
     }
-    meetings
+    Traffic { meetings, stores }
 }
 
 impl Machine<'_> {
@@ -143,6 +169,7 @@ impl Machine<'_> {
             .wrapping_add_signed(address.displacement);
         let mode = match (base, index) {
             (_, Some(_)) => Mode::Indexed,
+            (Some(_), None) if self.isa.register(address.base).name() == "RSP" => Mode::Stack,
             (Some(_), None) => Mode::Based,
             (None, None) => Mode::Global,
         };
@@ -173,7 +200,7 @@ impl Machine<'_> {
             return Some(Access {
                 address,
                 bytes: 8,
-                mode: Mode::Based,
+                mode: Mode::Stack,
                 registers,
                 is_vector,
                 is_update,

@@ -63,13 +63,26 @@ pub(crate) fn latency(traits: &Traits, row: &Row, from: Option<&Wire>, to: Optio
             .unwrap_or(if to.is_some() { 1.0 } else { 0.0 }),
         // What is done with a loaded value takes as long as with one from a register.
         None => {
-            computing().unwrap_or_else(|| match longest(&|path| path.kind == PathKind::Address) {
-                Some(_) if to.is_some_and(|to| to.file != File::Integer) => 0.0,
-                Some(cycles) => (cycles - traits.load).max(0.0),
-                None if to.is_none() => row
-                    .longest(PathKind::Memory)
-                    .map_or(0.0, |path| whole(path.cycles.value)),
-                None => 0.0,
+            let cycles = computing().unwrap_or_else(|| {
+                match longest(&|path| path.kind == PathKind::Address) {
+                    Some(_) if to.is_some_and(|to| to.file != File::Integer) => 0.0,
+                    Some(cycles) => (cycles - traits.load).max(0.0),
+                    None if to.is_none() => row
+                        .longest(PathKind::Memory)
+                        .map_or(0.0, |path| whole(path.cycles.value)),
+                    None => 0.0,
+                }
+            });
+            // No part of an update takes longer than the whole, whatever limits its other chains.
+            let whole_update = row
+                .longest(PathKind::Memory)
+                .filter(|path| to.is_none() && path.from == "memory");
+            whole_update.map_or(cycles, |path| {
+                cycles.min(
+                    (path.cycles.value - traits.forward_update())
+                        .floor()
+                        .max(1.0),
+                )
             })
         }
     }

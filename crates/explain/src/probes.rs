@@ -34,6 +34,11 @@ pub enum Probe {
     ForwardVector,
     /// A load that is wider than the store before it.
     ForwardFails,
+    /// A store of so many bytes, and one of eight at this distance.
+    Stores {
+        bytes: u8,
+        distance: u8,
+    },
     StackSync,
     /// A copy, and an add to the copy.
     CopyAndAdd,
@@ -145,12 +150,13 @@ impl Probe {
                 format!("{} {distance} branch", pick(compares, "compare", "add"))
             }
             Self::Forward { mode, is_update } => {
-                let mode = ["based", "indexed", "global"][mode as usize];
+                let mode = ["stack", "based", "indexed", "global"][mode as usize];
                 format!("{} {mode}", pick(is_update, "update", "forward"))
             }
             Self::ForwardByte => "forward byte".into(),
             Self::ForwardVector => "forward vector".into(),
             Self::ForwardFails => "forward fails".into(),
+            Self::Stores { bytes, distance } => format!("store of {bytes}, and {distance} apart"),
             Self::CopyAndAdd => "copy and add".into(),
             Self::DependentPair => "dependent pair".into(),
             Self::Fetch(count) => format!("line of {count}"),
@@ -186,8 +192,7 @@ impl Probe {
                 is_adjacent,
             })
         });
-        let modes = [Mode::Based, Mode::Indexed, Mode::Global];
-        let forwards = modes.map(|mode| BOTH.map(|is_update| Forward { mode, is_update }));
+        let forwards = Mode::ALL.map(|mode| BOTH.map(|is_update| Forward { mode, is_update }));
         [
             Compare,
             ZeroAmongCompares,
@@ -205,6 +210,7 @@ impl Probe {
             CopyAndAdd,
             DependentPair,
         ])
+        .chain([(8, 32), (8, 64), (1, 64)].map(|(bytes, distance)| Stores { bytes, distance }))
         .chain(DENSITIES.map(Fetch))
         .chain(fusions.into_iter().flatten())
         .chain(forwards.into_iter().flatten())
@@ -284,6 +290,7 @@ impl Probe {
             Self::Forward { mode, is_update } => {
                 // The store ends 10 bytes after the load.
                 let [from, to] = match mode {
+                    Mode::Stack => [Address::new(rsp, 8); 2],
                     Mode::Based => [cell; 2],
                     Mode::Indexed => [cell.indexed(rsi, 8); 2],
                     Mode::Global => [4106, 4096].map(|distance| Address::new(rip, distance)),
@@ -303,6 +310,13 @@ impl Probe {
                 store("MOVUPSmr", cell, xmm0)?,
             ],
             Self::ForwardFails => vec![load("MOV64rm", rax, cell)?, store("MOV32mr", cell, ebx)?],
+            Self::Stores { bytes, distance } => vec![
+                match bytes {
+                    1 => store("MOV8mr", cell, al)?,
+                    _ => store("MOV64mr", cell, rax)?,
+                },
+                store("MOV64mr", Address::new(rdi, distance.into()), rax)?,
+            ],
             Self::StackSync => vec![
                 op("POP64r")?.with(rax),
                 op("SUB64ri8")?.with(rsp).with(rsp).with(8),

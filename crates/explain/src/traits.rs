@@ -1,13 +1,18 @@
 //! What the probes' cycles say of the core. A trait that was not probed counts as absent.
 
+use exegete_cost::pressure::{Demand, Units};
 use exegete_isa::Isa;
 use exegete_results::Results;
 
+use crate::Commit;
 use crate::memory::{Access, Mode};
 use crate::probes::{DENSITIES, Probe};
 
 /// A probe that saves one slot in nine, or one port in four, is faster than this share of its twin.
 const FASTER: f64 = 0.95;
+
+/// Stands for the way into the cache.
+pub(crate) const COMMIT_UNIT: Units = 1 << (Units::BITS - 1);
 
 pub(crate) struct Traits {
     /// The latency of a plain load.
@@ -27,8 +32,9 @@ pub(crate) struct Traits {
     pub taken_branch: f64,
     /// What it adds to a write of the stack pointer that `push` or `pop` came before.
     pub stack_sync: f64,
+    pub commit: Option<Commit>,
     /// By mode, then by whether one instruction loads and stores.
-    forward: [[f64; 2]; 3],
+    forward: [[f64; 2]; Mode::ALL.len()],
     forward_byte: f64,
     forward_vector: f64,
     forward_fails: f64,
@@ -63,9 +69,26 @@ impl Traits {
             });
             is_faster(beside, apart, 1.0)
         };
-        let forward = |mode| {
-            [false, true]
-                .map(|is_update| beyond(Probe::Forward { mode, is_update }, 1.0).unwrap_or(load))
+        let forward = |mode: Mode| {
+            [false, true].map(|is_update| {
+                let of = |mode| beyond(Probe::Forward { mode, is_update }, 1.0);
+                // Results may be older than the probes of the stack.
+                of(mode).or(of(mode.max(Mode::Based))).unwrap_or(load)
+            })
+        };
+        let stores = |bytes, distance| {
+            Some((cycles(Probe::Stores { bytes, distance })? * 2.0).round() / 2.0)
+        };
+        let commit = || {
+            let lines_apart = stores(8, 64)?;
+            Some(Commit {
+                block: if stores(8, 32)? < lines_apart { 64 } else { 32 },
+                change: Demand {
+                    units: COMMIT_UNIT,
+                    cycles: lines_apart / 2.0,
+                },
+                partial: stores(1, 64).map_or(0.0, |narrow| (narrow - lines_apart).max(0.0)),
+            })
         };
         Self {
             load,
@@ -83,7 +106,8 @@ impl Traits {
                 .collect(),
             taken_branch: cycles(Probe::TakenBranch).unwrap_or(0.0),
             stack_sync: beyond(Probe::StackSync, 1.0).unwrap_or(0.0),
-            forward: [Mode::Based, Mode::Indexed, Mode::Global].map(forward),
+            forward: Mode::ALL.map(forward),
+            commit: commit(),
             forward_byte: beyond(Probe::ForwardByte, 1.0).unwrap_or(load),
             forward_vector: beyond(Probe::ForwardVector, 0.0).unwrap_or(load),
             forward_fails: beyond(Probe::ForwardFails, 0.0).unwrap_or(load),
@@ -105,6 +129,11 @@ impl Traits {
         }
     }
 
+    /// What forwarding takes of the cycles from one update of a cell to the next.
+    pub fn forward_update(&self) -> f64 {
+        self.forward[Mode::Based as usize][1]
+    }
+
     pub fn forwarding(&self, store: &Access, load: &Access) -> f64 {
         let is_update = store.is_update && load.is_update;
         if !store.contains(load) {
@@ -115,10 +144,12 @@ impl Traits {
             self.forward_byte
         } else {
             // A renamer that forwards knows an address by its registers.
-            let mode = if store.registers == load.registers {
-                store.mode.max(load.mode)
-            } else {
+            let mode = if store.registers != load.registers {
                 Mode::Global
+            } else if load.bytes < 4 {
+                store.mode.max(load.mode).max(Mode::Based)
+            } else {
+                store.mode.max(load.mode)
             };
             self.forward[mode as usize][usize::from(is_update)]
         }

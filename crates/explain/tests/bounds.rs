@@ -125,6 +125,52 @@ fn a_chain_takes_the_latency_of_the_operand_that_it_runs_through() {
 }
 
 #[test]
+fn stores_pay_for_each_change_of_block() {
+    let probes = |half_a_line| {
+        [
+            ("store of 8, and 32 apart", half_a_line),
+            ("store of 8, and 64 apart", 6.0),
+            ("store of 1, and 64 apart", 9.0),
+        ]
+    };
+    let (word, byte) = (|at| [0x48, 0x89, 0x47, at], |at| [0x40, 0x88, 0x47, at]);
+    for (half_a_line, second, cycles) in [
+        (2.0, word(32), 2.0),
+        (6.0, word(32), 6.0),
+        (6.0, word(24), 2.0),
+        (2.0, word(64), 6.0),
+        (2.0, byte(64), 9.0),
+    ] {
+        let mut results = core(&probes(half_a_line));
+        results.rows.push(row("MOV8mr", MEMORY, &[]));
+        let costs = Measured::new(Isa::x86_64(), &results);
+        let explanation = explain_with(costs, &[STORE_RAX, &second].concat());
+        assert_bound(explanation, Bound::Ports, cycles);
+    }
+}
+
+#[test]
+fn the_stack_has_its_own_forwarding_in_results_that_probed_it() {
+    let (load, store) = ([0x48, 0x8b, 0x04, 0x24], [0x48, 0x89, 0x04, 0x24]);
+    let code = [&load[..], MULTIPLY_RAX_BY_RBX, &store];
+    let probes = [("forward based", 7.0), ("forward stack", 1.0)];
+    assert_bound(explain(&probes, &code), Bound::Dependency, 3.0);
+    assert_bound(explain(&probes[..1], &code), Bound::Dependency, 9.0);
+}
+
+#[test]
+fn an_exchange_with_memory_is_not_forwarded_twice() {
+    let mut results = core(&[("update based", 7.0)]);
+    let paths = [("val", "dst", 8.0), ("memory", "memory", 8.0)];
+    results.rows.push(row("XCHG64rm", MEMORY, &paths));
+    results.rows.last_mut().unwrap().paths[1].kind = PathKind::Memory;
+    let code = [ZERO_EAX, &[0x48, 0x87, 0x07]].concat();
+    results.probes.insert("same register XOR32rr".into(), 0.25);
+    let explanation = explain_with(Measured::new(Isa::x86_64(), &results), &code);
+    assert_bound(explanation, Bound::Dependency, 8.0);
+}
+
+#[test]
 fn the_carry_passes_a_decrement_but_not_an_add() {
     let (adc, dec) = (&[0x48, 0x11, 0xd1][..], &[0x48, 0xff, 0xce][..]);
     assert_bound(explain(&[], &[adc, dec]), Bound::Dependency, 2.0);
