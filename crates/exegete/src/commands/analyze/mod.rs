@@ -8,6 +8,7 @@ mod plot;
 mod printing;
 mod report;
 
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -16,6 +17,7 @@ use exegete_analysis::{Analysis, Clustering};
 use self::report::Report;
 use super::model::descriptions::{Descriptions, nearest_model_note};
 use crate::failure::{tell, warn};
+use crate::limits;
 use crate::output::{Output, OutputOptions, ensure_apart};
 use crate::stopwatch::Stopwatch;
 use crate::target::TargetOptions;
@@ -80,10 +82,14 @@ pub fn run(mut options: Options, stopwatch: &mut Stopwatch) -> Result<()> {
         stopwatch.lap("measure");
         results
     } else {
+        limits::grow_heaps_in_large_steps();
         let results = inputs::read(&options.results, &mut options.target)?;
         stopwatch.lap("read");
         results
     };
+
+    // The process ends with this command, and freeing a sweep's rows takes a tenth of it.
+    let results = ManuallyDrop::new(results);
 
     let descriptions = Descriptions::load(&options.target)?;
     let scheduler = inputs::scheduler(&descriptions, &results.host, &options.target)?;
