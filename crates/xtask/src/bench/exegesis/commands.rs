@@ -38,14 +38,14 @@ fn list(opcodes: impl IntoIterator<Item = Opcode<'static>>) -> String {
 fn opcodes(tools: &Tools) -> Result<()> {
     let planner = host_planner()?;
     for opcode in ["IMUL64rr", "MULPDrm", "PSHUFBrr"] {
-        let peer = tools.peer_for_both(&format!("--opcode-name={opcode}"), 5)?;
+        let peer = tools.peer_for_both([format!("--opcode-name={opcode}")], 5)?;
         let ours = tools.ours(&["measure", opcode], 5)?;
         report_cost(&format!("measure {opcode}"), ours, peer, 2.0);
     }
     let is_matched =
         |&opcode: &Opcode<'static>| opcode.name().starts_with("PS") && planner.plan(opcode).is_ok();
     let matched = list(planner.isa().opcodes().filter(is_matched));
-    let peer = tools.peer_for_both(&format!("--opcode-name={matched}"), 1)?;
+    let peer = tools.peer_for_both([format!("--opcode-name={matched}")], 1)?;
     report_cost(
         "measure 'PS*'",
         tools.ours(&["measure", "PS*"], 3)?,

@@ -32,13 +32,23 @@ impl Tools<'_> {
     }
 
     /// llvm-exegesis takes one run for each of the two figures.
-    fn peer_for_both(&self, selection: &str, runs: usize) -> Result<Cost> {
-        let latency = self.peer(&["--mode=latency", selection], runs)?;
-        let throughput = self.peer(&["--mode=inverse_throughput", selection], runs)?;
-        Ok(Cost {
-            seconds: latency.seconds + throughput.seconds,
-            peak_megabytes: latency.peak_megabytes.max(throughput.peak_megabytes),
-        })
+    fn peer_for_both(
+        &self,
+        selections: impl IntoIterator<Item = String>,
+        runs: usize,
+    ) -> Result<Cost> {
+        let mut total = Cost {
+            seconds: 0.0,
+            peak_megabytes: 0.0,
+        };
+        for selection in selections {
+            for mode in ["--mode=latency", "--mode=inverse_throughput"] {
+                let cost = self.peer(&[mode, &selection], runs)?;
+                total.seconds += cost.seconds;
+                total.peak_megabytes = total.peak_megabytes.max(cost.peak_megabytes);
+            }
+        }
+        Ok(total)
     }
 }
 
@@ -57,10 +67,15 @@ pub fn sweep(llvm: &Llvm) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let folder = folder.path();
     let tools = Tools { llvm, folder };
-    let (ours, peer) = (
-        tools.ours(&["measure"], 1)?,
-        tools.peer_for_both("--opcode-index=-1", 1)?,
-    );
+    let ours = tools.ours(&["measure", "-o", "all.json"], 1)?;
+    // The peer gets no opcode that this CPU lacks, in lists that fit one argument.
+    let rows = crate::sweep::read(&folder.join("all.json"))?.rows;
+    let measured = rows.into_iter().filter(|row| row.rthroughput.is_some());
+    let names: Vec<String> = measured.map(|row| row.opcode).collect();
+    let selections = names
+        .chunks(4000)
+        .map(|names| format!("--opcode-name={}", names.join(",")));
+    let peer = tools.peer_for_both(selections, 1)?;
     report_cost("measure, every form", ours, peer, 20.0);
     let everything = tools.ours(&["measure", "--what=latency,throughput,uops,ports"], 1)?;
     report_alone("measure, with µops and ports (target 300 s)", everything);
