@@ -95,7 +95,7 @@ impl X86 {
                     first + 3,
                     bytes,
                     if is_cell {
-                        values::cells(bytes)
+                        values::cells_of(opcode, bytes)
                     } else {
                         vec![0]
                     },
@@ -119,7 +119,7 @@ impl X86 {
             }
             OperandKind::Absolute { bytes } => {
                 form.template = form.template.with(0).with(Reg::NONE);
-                let cells = values::cells(bytes)
+                let cells = values::cells_of(opcode, bytes)
                     .iter()
                     .map(|cell| cell + values::DATA as i64)
                     .collect();

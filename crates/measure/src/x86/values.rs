@@ -1,6 +1,6 @@
 //! Values and addresses that keep instructions on their normal path.
 
-use exegete_isa::{Opcode, OperandInfo};
+use exegete_isa::{Flags, Opcode, OperandInfo};
 use exegete_sandbox::Fill;
 use exegete_sandbox::layout::{SCRATCH, STACK};
 
@@ -62,6 +62,14 @@ pub fn cells(bytes: u16) -> Vec<i64> {
         .step_by(stride)
         .map(|offset| i64::from(offset as i8))
         .collect()
+}
+
+/// The cells of an operand of `opcode`. Stores of part of a word go to neighbouring words, since
+/// each block of the cache that they leave with gaps may cost an extra step.
+pub fn cells_of(opcode: Opcode, bytes: u16) -> Vec<i64> {
+    let is_narrow = bytes < 4 && opcode.is(Flags::MAY_STORE);
+    let packed = |cell| if is_narrow { cell / 2 } else { cell };
+    cells(bytes).into_iter().map(packed).collect()
 }
 
 /// The memory around [`DATA`], filled with `pattern`.

@@ -261,6 +261,22 @@ fn narrow_stores_around_the_cache_never_complete_a_line() {
 }
 
 #[test]
+fn narrow_stores_go_to_neighbouring_words() {
+    let second_cell = |opcode, operand| {
+        let snippet = &plan("znver3", opcode).experiments[0].snippet;
+        snippet.instructions().nth(1).unwrap().imm(operand).unwrap()
+    };
+    assert_eq!(
+        [second_cell("MOV8mi", 3), second_cell("ADD16mr", 3)],
+        [4, 4]
+    );
+    assert_eq!(
+        [second_cell("MOV64mr", 3), second_cell("MOV8rm", 4)],
+        [8, 8]
+    );
+}
+
+#[test]
 fn x87_loads_take_cells_in_turn() {
     let snippet = &plan("znver3", "LD_F80m").experiments[0].snippet;
     let distinct: HashSet<&Inst> = snippet.instructions().step_by(2).collect();
