@@ -65,6 +65,12 @@ pub(super) fn port_use(needs: &[(Ports, f64)], limits: Limits) -> Vec<PortUse> {
     .collect()
 }
 
+/// The most whole cycles on `group` that an instruction with this throughput can have.
+pub(super) fn most_cycles(rthroughput: f64, group: Ports) -> f64 {
+    let allowed = rthroughput * f64::from(group.count());
+    (allowed + SLACK.min(SLACK_SHARE * allowed)).floor()
+}
+
 fn within(group: Ports, needs: &[(Ports, f64)], cycles: &[f64]) -> f64 {
     needs
         .iter()
@@ -75,26 +81,23 @@ fn within(group: Ports, needs: &[(Ports, f64)], cycles: &[f64]) -> f64 {
 }
 
 fn misfit(needs: &[(Ports, f64)], cycles: &[f64], limits: Limits) -> f64 {
+    let mut is_explained = false;
     let of_group = |&(group, need): &(Ports, f64)| {
-        let used = || {
-            needs
-                .iter()
-                .zip(cycles)
-                .filter(|&(_, &cycles)| cycles > 0.0)
-                .map(|(&(ports, _), &cycles)| (ports, cycles))
-        };
-        let sum = |keep: &dyn Fn(Ports) -> bool| {
-            used()
-                .filter(|&(ports, _)| keep(ports))
-                .map(|(_, cycles)| cycles)
-                .sum::<f64>()
-        };
-        let confined = within(group, needs, cycles);
-        let in_parts = sum(&|ports| ports != group && group.contains(ports));
-        let in_wholes = sum(&|ports| ports != group && ports.contains(group));
-        let astride = sum(&|ports| {
-            ports.0 & group.0 != 0 && !ports.contains(group) && !group.contains(ports)
-        });
+        let (mut own, mut in_parts, mut in_wholes, mut astride) = (0.0, 0.0, 0.0, 0.0);
+        let mut nested = 0;
+        for (&(ports, _), &cycles) in needs.iter().zip(cycles) {
+            if cycles > 0.0 && ports.0 & group.0 != 0 {
+                nested += usize::from(group.contains(ports));
+                *match (group.contains(ports), ports.contains(group)) {
+                    (true, true) => &mut own,
+                    (true, false) => &mut in_parts,
+                    (false, true) => &mut in_wholes,
+                    (false, false) => &mut astride,
+                } += cycles;
+            }
+        }
+        let confined = own + in_parts;
+        is_explained |= confined + SLACK > limits.rthroughput * f64::from(group.count());
 
         // A narrow group is the better witness: beside a wide one at its limit, a µop may count twice or not at all.
         let mut rest = need - confined;
@@ -107,25 +110,13 @@ fn misfit(needs: &[(Ports, f64)], cycles: &[f64], limits: Limits) -> f64 {
             error += weight * excused.powi(2);
             rest -= excused;
         }
-        let nested = if confined > in_parts {
-            used().filter(|&(ports, _)| group.contains(ports)).count()
-        } else {
-            0
-        };
-        let allowed = limits.rthroughput * f64::from(group.count());
-        let too_slow = confined - (allowed + SLACK.min(SLACK_SHARE * allowed)).floor();
+        let nested = if own > 0.0 { nested } else { 0 };
+        let too_slow = confined - most_cycles(limits.rthroughput, group);
         let excess = nested.saturating_sub(limits.groups) as f64 + too_slow.max(0.0);
         error + rest.powi(2) + LIMIT_WEIGHT * excess
     };
-    let explains = |&(group, _): &(Ports, f64)| {
-        within(group, needs, cycles) + SLACK > limits.rthroughput * f64::from(group.count())
-    };
-    needs.iter().map(of_group).sum::<f64>()
-        + if needs.iter().any(explains) {
-            0.0
-        } else {
-            UNEXPLAINED
-        }
+    let error: f64 = needs.iter().map(of_group).sum();
+    error + if is_explained { 0.0 } else { UNEXPLAINED }
 }
 
 #[cfg(test)]

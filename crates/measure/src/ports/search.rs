@@ -4,10 +4,12 @@
 //! the line are timed, and most candidates meet few blockers.
 
 use exegete_isa::{Opcode, OperandKind};
+use exegete_results::Ports;
 use rustc_hash::FxHashSet;
 
 use super::contention::{Blocker, confined};
 use super::dispatch::Dispatch;
+use super::fitting::most_cycles;
 use super::{Judged, Subject};
 use crate::lab::State;
 use crate::{Error, Request, Session, figures};
@@ -116,9 +118,7 @@ impl<'a> Search<'a> {
         })?;
         for ((mut candidate, index), need) in candidates.into_iter().zip(chosen).zip(needs) {
             let Some(need) = need else { return Ok(None) };
-            let size = blockers[index].size();
-            let share = if size > 2.0 { EXPLAINED } else { CONFINED };
-            if need / size < share * candidate.subject.rthroughput {
+            if !explains(blockers[index].ports, need, candidate.subject.rthroughput) {
                 candidate.met |= 1 << index;
                 candidate.impurity += need.round() as u32;
                 self.line.push(candidate);
@@ -270,6 +270,17 @@ impl Session<'_> {
     }
 }
 
+/// Whether `need` cycles on `group` account for a throughput. An infinite need is one that could
+/// not be timed, which rules a candidate out as well.
+fn explains(group: Ports, need: f64, rthroughput: f64) -> bool {
+    let size = f64::from(group.count());
+    if size > 2.0 && need.is_finite() {
+        need.min(most_cycles(rthroughput, group)) / size >= EXPLAINED * rthroughput
+    } else {
+        need / size >= CONFINED * rthroughput
+    }
+}
+
 /// Such a constant takes more than its share of the µop cache, which then limits the throughput.
 fn has_long_constant(opcode: Opcode) -> bool {
     opcode.operands().any(|operand| {
@@ -294,4 +305,26 @@ pub(super) fn group_size(subject: &Subject) -> Option<u32> {
     let size = subject.rthroughput.recip().round().max(1.0);
     (subject.rthroughput > PIPELINED || (subject.rthroughput * size - 1.0).abs() < 0.04)
         .then_some(size as u32)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn three_ports_never_explain_two_a_cycle_however_much_they_are_upset() {
+        assert!(!explains(Ports(0b111), 1.6, 0.5));
+        assert!(explains(Ports(0b111), 1.0, 0.33) && explains(Ports(0b1111), 2.0, 0.5));
+    }
+
+    #[test]
+    fn a_divider_explains_a_throughput_between_two_whole_numbers() {
+        assert!(explains(Ports(0b1), 3.5, 3.5));
+    }
+
+    #[test]
+    fn an_instruction_with_a_64_bit_constant_is_no_blocker() {
+        let has = |name| has_long_constant(exegete_isa::Isa::x86_64().opcode_named(name).unwrap());
+        assert!(has("MOV64ri") && has("MOV64ao64") && !has("MOV64ri32"));
+    }
 }
