@@ -146,7 +146,8 @@ impl X86 {
         let streamed =
             (form.access.as_mut()).filter(|access| access.stores && mnemonic.contains("movnt"));
         let fills_a_line = streamed.is_some_and(|access| {
-            access.cells.retain(|cell| (0..32).contains(cell));
+            // With one line for all, a core that merges two a cycle may or may not keep that up.
+            access.cells = vec![0, 64];
             access.bytes == 64
         });
         if POSTED.contains(&mnemonic) || fills_a_line {

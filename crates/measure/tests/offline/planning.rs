@@ -253,10 +253,10 @@ fn copies_that_go_out_to_memory_never_wait_for_one_cache_line() {
 
 #[test]
 fn narrow_stores_around_the_cache_never_complete_a_line() {
-    for (opcode, cells) in [("MOVNTI_64mr", 4), ("MOVNTPSmr", 2), ("VMOVNTDQYmr", 1)] {
+    for opcode in ["MOVNTI_64mr", "MOVNTPSmr", "VMOVNTDQYmr"] {
         let snippet = &plan("znver3", opcode).experiments[0].snippet;
-        let distinct: HashSet<&Inst> = snippet.instructions().collect();
-        assert_eq!(distinct.len(), cells, "{opcode}");
+        let cells = Vec::from_iter(snippet.instructions().map(|store| store.imm(3).unwrap()));
+        assert_eq!(cells, [0, 64], "{opcode}");
     }
 }
 
