@@ -41,7 +41,8 @@ pub fn run(
         .map(|(program, span)| {
             if let Some(((_, warming), heater)) = heater.as_mut().zip(loaded.last()) {
                 let heater = Subject::enter(heater, meters)?;
-                warming.keep(arch::clock, || heater.run(HEATING_ITERATIONS))?;
+                // A fault of the heater is no fault of the job.
+                warming.keep(arch::clock, || _ = heater.run(HEATING_ITERATIONS));
             }
             time(
                 &Subject::enter(program, meters)?,

@@ -19,20 +19,15 @@ pub struct Warming {
 
 impl Warming {
     /// Calls `heat` again and again for a while, if that is due.
-    pub fn keep<T, E>(
-        &mut self,
-        clock: impl Fn() -> u64,
-        mut heat: impl FnMut() -> Result<T, E>,
-    ) -> Result<(), E> {
+    pub fn keep(&mut self, clock: impl Fn() -> u64, mut heat: impl FnMut()) {
         let since = |then: u64| clock().wrapping_sub(then);
         if self.last.is_none_or(|last| since(last) >= LASTING) {
             let start = clock();
             while since(start) < WARMING {
-                heat()?;
+                heat();
             }
             self.last = Some(clock());
         }
-        Ok(())
     }
 }
 
@@ -54,9 +49,8 @@ mod tests {
                     if now.get() - start > 2 * millisecond {
                         warm_until.set(now.get() + 30 * millisecond);
                     }
-                    Ok::<_, ()>(())
                 };
-                warming.keep(|| now.get(), heat).unwrap();
+                warming.keep(|| now.get(), heat);
                 heated += now.get() - start;
                 now.set(now.get() + millisecond);
                 assert!(now.get() < warm_until.get());
