@@ -4,6 +4,7 @@
 use exegete_isa::x86::{Address, Attributes, Field};
 use exegete_isa::{Flags, Opcode, OperandKind};
 use exegete_sandbox::Fill;
+use exegete_sandbox::layout::PAGE;
 
 use super::form::is_register;
 use super::values::{self, DATA, DATA_SELECTOR, DESTINATION, STACK_POINTER, STATE};
@@ -181,6 +182,13 @@ impl X86 {
         form.tail.push(self.op("MFENCE")?);
         (form.is_slow, form.note) = (true, "with a share of the fence that waits for it");
         form.fewest_copies = LINES as usize;
+        // Pages that nothing has written are all one page of zeros, with an eighth of the lines.
+        let pages = (DATA + PAGE..=DATA + 64 * LINES as u64).step_by(PAGE as usize);
+        form.memory.extend(pages.map(|address| Fill {
+            address,
+            length: 1,
+            pattern: vec![0],
+        }));
         let (pointer, start) = match mnemonic {
             "clzero" => (RAX, DATA),
             "movdir64b" => (RDI, DESTINATION),

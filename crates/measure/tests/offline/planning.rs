@@ -248,6 +248,12 @@ fn copies_that_go_out_to_memory_never_wait_for_one_cache_line() {
         let distinct: HashSet<&Inst> = snippet.instructions().collect();
         assert_eq!((snippet.copies, snippet.units), (512, 1), "{opcode}");
         assert_eq!(steps.max(distinct.len()), 512, "{opcode}");
+        let written: HashSet<u64> = snippet
+            .memory
+            .iter()
+            .map(|fill| fill.address >> 12)
+            .collect();
+        assert!(written.len() >= 8, "{opcode} may meet the page of zeros");
     }
 }
 
