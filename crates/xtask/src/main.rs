@@ -10,6 +10,7 @@ mod process;
 mod sweep;
 mod workspace;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
@@ -49,6 +50,9 @@ enum Task {
     },
     /// Install the command from the packaged crates, and run it as an ordinary user
     Packaged,
+    /// Print the seconds and the peak megabytes of one run of a program
+    #[command(hide = true)]
+    Cost { words: Vec<OsString> },
     /// Time exegete beside its peers
     Bench {
         /// The suites to run [default: all]
@@ -75,6 +79,7 @@ fn main() -> Result<()> {
                 Ok(())
             })
         }
+        Task::Cost { words } => process::print_cost(&words),
         Task::Packaged => packaged::run(),
         Task::Bench { suites } => {
             let llvm = llvm::Llvm::fetch()?;

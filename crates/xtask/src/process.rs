@@ -1,5 +1,6 @@
 //! Running other programs for their output, and programs or calls for their cost.
 
+use std::ffi::OsString;
 use std::io::{Read, Seek};
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -75,14 +76,37 @@ fn peak_megabytes() -> Result<f64> {
     Ok(kilobytes.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
 }
 
+/// A child's peak memory is at least its parent's size, so a fresh xtask starts it.
 fn run_once(command: &mut Command) -> Result<Cost> {
-    let mut errors = tempfile::tempfile()?;
+    let mut starter = Command::new("/proc/self/exe");
+    starter.args(["cost", "--"]).arg(command.get_program());
+    starter.args(command.get_args());
+    for (name, value) in command.get_envs() {
+        match value {
+            Some(value) => starter.env(name, value),
+            None => starter.env_remove(name),
+        };
+    }
+    if let Some(folder) = command.get_current_dir() {
+        starter.current_dir(folder);
+    }
+    let line = text(&mut starter)?;
+    let (seconds, megabytes) = line.trim().split_once(' ').context("no cost was printed")?;
+    Ok(Cost {
+        seconds: seconds.parse()?,
+        peak_megabytes: megabytes.parse()?,
+    })
+}
+
+/// Runs the program and arguments in `words`, and prints its seconds and its peak megabytes.
+pub fn print_cost(words: &[OsString]) -> Result<()> {
+    let (program, arguments) = words.split_first().context("name a program")?;
+    let (mut command, mut errors) = (Command::new(program), tempfile::tempfile()?);
     command
+        .args(arguments)
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(errors.try_clone()?);
-    // A child inherits its parent's peak memory.
-    reset_peak()?;
     let start = Instant::now();
     let child = command
         .spawn()
@@ -103,8 +127,6 @@ fn run_once(command: &mut Command) -> Result<Cost> {
         "{command:?} failed:\n{}",
         String::from_utf8_lossy(&message)
     );
-    Ok(Cost {
-        seconds,
-        peak_megabytes: usage.ru_maxrss as f64 / 1024.0,
-    })
+    println!("{seconds} {}", usage.ru_maxrss as f64 / 1024.0);
+    Ok(())
 }
