@@ -198,7 +198,7 @@ impl Joiner<'_, '_> {
         Some(())
     }
 
-    /// An OR into a fresh zero, since even `shufps` runs in an integer unit of some cores.
+    /// An OR into a fresh zero, since even `movsldup` runs in an integer unit of some cores.
     fn float_copy(&mut self, from: View, to: View) -> Option<()> {
         let (from, to) = (from.with_bytes(16), to.with_bytes(16));
         let zero = self.draft.constant(File::Vector, 16, Value::Bits(0))?;

@@ -146,13 +146,11 @@ impl X86 {
         // Stores around the cache merge in a buffer, which goes out to memory when its line is whole.
         let streamed =
             (form.access.as_mut()).filter(|access| access.stores && mnemonic.contains("movnt"));
-        let fills_a_line = streamed.is_some_and(|access| {
+        match streamed {
             // With one line for all, a core that merges two a cycle may or may not keep that up.
-            access.cells = vec![0, 64];
-            access.bytes == 64
-        });
-        if POSTED.contains(&mnemonic) || fills_a_line {
-            self.spread_over_lines(form, mnemonic)?;
+            Some(access) if access.bytes != 64 => access.cells = vec![0, 64],
+            None if !POSTED.contains(&mnemonic) => {}
+            _ => self.spread_over_lines(form, mnemonic)?,
         }
         let has_effects = opcode.is(Flags::SIDE_EFFECTS)
             || opcode.x86()?.has(Attributes::LOCK)
